@@ -1,0 +1,34 @@
+CASE ?= thornwood
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+# Handed over through the environment, so that no value is ever read as shell code.
+export CASE MODEL QUESTION
+
+.PHONY: setup engine investigate test lint
+
+setup: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+	  || { echo "lockedroom needs Python 3.11 or later. Name one with: make PYTHON=python3.12"; exit 2; }
+	@echo "Installing lockedroom into .venv"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+engine: $(READY)
+	@$(BIN)/python scripts/set_up_engine.py
+
+investigate: engine
+	@$(BIN)/lockedroom investigate "$$CASE" $(if $(MODEL),--model "$$MODEL") \
+	  $(if $(value QUESTION),--question "$$QUESTION") $(ARGS)
+
+test: engine
+	$(BIN)/pytest --numprocesses 3 $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

@@ -1,0 +1,58 @@
+"""What keeps commands, which run as the same user, away from the supervisor."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import signal
+import struct
+
+PR_SET_DUMPABLE = 4
+PR_SET_SECCOMP = 22
+SECCOMP_MODE_FILTER = 2
+PRLIMIT_SYSCALL = {"x86_64": 302, "aarch64": 261}
+
+_prctl = ctypes.CDLL(None).prctl
+
+
+def protect_supervisor() -> None:
+    # Hides this process's descriptors and memory from /proc and ptrace.
+    if _prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
+        raise SystemExit("the supervisor cannot hide its descriptors (PR_SET_DUMPABLE failed)")
+    # The kernel drops signals for which PID 1 has no handler, and Python installs this one.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def forbid_limiting_supervisor() -> None:
+    """Make prlimit(1, ...) fail: a user may otherwise lower the limits of any of its processes."""
+    syscall = PRLIMIT_SYSCALL.get(os.uname().machine)
+    if syscall is None:
+        return
+    load, jump_if_equal, finish = 0x20, 0x15, 0x06
+    number_offset, first_argument_offset = 0, 16
+    refuse, allow = 0x00050000 | errno.EPERM, 0x7FFF0000
+    program = [
+        (load, 0, 0, number_offset),
+        (jump_if_equal, 0, 3, syscall),
+        (load, 0, 0, first_argument_offset),
+        (jump_if_equal, 0, 1, 1),
+        (finish, 0, 0, refuse),
+        (finish, 0, 0, allow),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
+    header = struct.pack("HP", len(program), ctypes.addressof(code))
+    _prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, header, 0, 0)
+
+
+def demote_child() -> None:
+    """Call in a new child, once it holds none of the supervisor's descriptors."""
+    os.setsid()
+    # A fork bomb shares the CPU quota with the supervisor, which must still meet its deadlines.
+    os.nice(19)
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    # The memory killer takes children first. The file is writable only while dumpable.
+    _prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)
+    with open("/proc/self/oom_score_adj", "wb") as score:
+        score.write(b"1000")

@@ -1,0 +1,60 @@
+r"""The lines that drive bash.
+
+Bash reads them from a FIFO, one line a command, so there is no loop for `break` to leave. Between
+commands its standard descriptors are closed: tracing and traps then print nowhere, and bash keeps
+no saved copies for a command to trip over. Three idioms recur:
+
+- `\builtin x` escapes aliases and functions named x.
+- `<&$((v=..., 0))` redirects nothing. It assigns a variable unseen by `set -x` and by traps.
+- `x && __lr_ok(){ :;}` keeps `set -e` and an ERR trap from reacting to x a second time.
+"""
+
+from __future__ import annotations
+
+CONTROL_MOUNT = "/run/lockedroom"
+CONTROL = CONTROL_MOUNT + "/shell"
+
+# Prints, between NULs, code that brings back the directory, exported variables and functions.
+_DUMP = r"""\builtin printf "\0cd -- %q\n" "${PWD-}"; \builtin export -p
+\builtin declare -f; \builtin printf "\0" """
+
+_ON_EXIT = r'\builtin eval "$__lr_dump" >"$__lr/done"'
+
+# `set` options and traps last for one command. A shell that is beyond repair dumps nothing.
+_TIDY = rf"""\builtin trap - DEBUG ERR RETURN {" ".join(map(str, range(1, 32)))}
+\builtin set +aefkmtuvxCEPT -B +o pipefail +o posix
+\builtin trap "$__lr_exit" EXIT
+\builtin unalias -- "{{" "}}" __lr_ok
+\builtin unset -f __lr_ok
+\builtin enable builtin echo eval && {{ {_DUMP}; }}"""
+
+_NEWLINES = "\n" * 64
+
+PREAMBLE = (
+    f"readonly __lr={CONTROL} __lr_dump='{_DUMP}' __lr_exit='{_ON_EXIT}' __lr_tidy='{_TIDY}'"
+    f" __lr_newlines='{_NEWLINES}'; exec <&- >&- 2>&-\n"
+).encode()
+
+# For a shell that ran the command and could not report: its exit status is then the report.
+LAST_WORDS = b'\\builtin exit "$__lr_status"; /bin/sh -c "exit $__lr_status"\n'
+
+
+def line_start(token: str) -> bytes:
+    """Run the file `cmd`, then write `token`, the status and the state to the FIFO `done`.
+
+    Bash reads a FIFO a byte at a time, so this part is sent ahead, while it is idle.
+    """
+    return (
+        r'{ { \builtin eval -- "$(<"$__lr/cmd")${__lr_newlines::__lr_n}" <&$((LINENO=1,0))'
+        r'&&__lr_ok(){ :;};} </dev/null >"$__lr/out" 2>"$__lr/err";'
+        rf'{{ \builtin echo "{token}$__lr_status";\builtin eval "$__lr_tidy";}}'
+        r' <&$((__lr_status=$?,0)) >"$__lr/done";}'
+    ).encode()
+
+
+def line_end(command: bytes | bytearray) -> bytes:
+    """Set the line off, and give back the final newlines that `$(<cmd)` strips.
+
+    Bash reads the blank line at the end only when it has finished the line before.
+    """
+    return b"<&$((__lr_n=%d,0))\n\n" % (len(command) - len(command.rstrip(b"\n")))

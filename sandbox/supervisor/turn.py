@@ -1,0 +1,48 @@
+"""One command's own pipes, and what bash reports about it."""
+
+from __future__ import annotations
+
+import os
+
+from supervisor import control
+from supervisor.capture import Capture
+from supervisor.script import line_start
+
+MAX_STATE = 1 << 20
+
+
+class Turn:
+    def __init__(self, script: int) -> None:
+        fds: list[int] = []
+        try:
+            for name in ("out", "err", "done"):
+                fds.append(control.new_fifo(name, os.O_RDONLY))
+        except OSError:
+            for fd in fds:
+                os.close(fd)
+            raise
+        self.stdout, self.stderr, report = fds
+        self.report = Capture(report, MAX_STATE)
+        self.status: int | None = None
+        # The status follows this, and the command never sees it.
+        self._token = os.urandom(6).hex() + ":"
+        os.write(script, line_start(self._token))
+
+    def read_report(self) -> None:
+        if self.report.read() and self.status is None:
+            _, found, rest = self.report.kept().rpartition(self._token.encode())
+            digits, complete, _ = rest.partition(b"\n")
+            if found and complete and digits.isdigit():
+                self.status = int(digits) & 0xFF
+
+    def has_state(self) -> bool:
+        return self.report.kept().endswith(b"\0")
+
+    def state(self) -> bytes:
+        """Empty unless it was reported whole."""
+        parts = self.report.kept().rsplit(b"\0", 2)
+        return parts[1] if self.report.total <= 2 * MAX_STATE and len(parts) == 3 else b""
+
+    def discard(self) -> None:
+        for fd in (self.stdout, self.stderr, self.report.fd):
+            os.close(fd)

@@ -1,0 +1,110 @@
+"""Make sure that an engine answers and has the sandbox's image. The Makefile calls this.
+
+An engine that is reachable is used as it is. Only as root on Debian or Ubuntu is one installed or
+started, and on a terminal only after asking.
+"""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from lockedroom.errors import LockedRoomError, SandboxError
+from lockedroom.shells.docker.engine import Engine, EngineNotRunning, NoEngine, connect
+from lockedroom.shells.docker.image import NoBaseImage, ensure_image
+
+DAEMON_LOG = Path("/var/log/lockedroom-dockerd.log")
+# Sandboxes need no network, so the daemon is told to leave the machine's own alone.
+DAEMON_FLAGS = "--bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false"
+START_PATIENCE = 60
+
+
+def main() -> None:
+    try:
+        engine = connect()
+    except (NoEngine, EngineNotRunning):
+        if os.environ.get("DOCKER_HOST") or not may_change_machine():
+            raise
+        engine = start_engine()
+    try:
+        ensure_image(engine)
+    except NoBaseImage:
+        if not may_change_machine():
+            raise
+        announce("Debian's image cannot be pulled. Installing mmdebstrap, to make an equivalent.")
+        install("mmdebstrap", "debian-archive-keyring")
+        ensure_image(engine)
+
+
+def may_change_machine() -> bool:
+    if sys.platform != "linux" or os.geteuid() != 0 or not shutil.which("apt-get"):
+        return False
+    release = platform.freedesktop_os_release()
+    return "debian" in f"{release['ID']} {release.get('ID_LIKE', '')}".split()
+
+
+def start_engine() -> Engine:
+    if shutil.which("dockerd"):
+        announce("No Docker daemon is running. Starting one on the default socket.")
+    else:
+        announce(
+            "No Docker engine is installed. Installing docker.io with apt-get and starting it."
+        )
+        has_apparmor = Path("/sys/kernel/security/apparmor").exists()
+        install("docker.io", *(["apparmor"] if has_apparmor else []))
+    if Path("/run/systemd/system").exists():
+        run("systemctl", "start", "docker")
+    else:
+        with DAEMON_LOG.open("ab") as log:
+            command = ["dockerd", *DAEMON_FLAGS.split()]
+            subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                start_new_session=True,
+            )
+    patience = time.monotonic() + START_PATIENCE
+    while True:
+        try:
+            return connect()
+        except SandboxError:
+            if time.monotonic() > patience:
+                raise SandboxError(
+                    f"The daemon did not start. See {DAEMON_LOG} or the journal."
+                ) from None
+            time.sleep(0.2)
+
+
+def announce(plan: str) -> None:
+    print(plan, file=sys.stderr)
+    if sys.stdin.isatty() and input("Go ahead? [y/N] ").strip().lower() not in ("y", "yes"):
+        raise SandboxError("Nothing was changed. Start an engine yourself, then try again.")
+
+
+def install(*packages: str) -> None:
+    run("apt-get", "update", "-qq")
+    run("apt-get", "install", "-qq", "--yes", "--no-install-recommends", *packages)
+
+
+def run(*command: str) -> None:
+    env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    done = subprocess.run(
+        command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SandboxError(f"`{' '.join(command)}` failed:\n{done.stderr[-2000:]}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except LockedRoomError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_status)
+    except (KeyboardInterrupt, EOFError):
+        sys.exit(130)
