@@ -1,0 +1,50 @@
+"""A real bash for language models, in a locked-down container, with answers checked on the host.
+
+The names below are the public interface. Every submodule is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from lockedroom.errors import InputError, LockedRoomError, ModelError, SandboxError
+
+if TYPE_CHECKING:
+    from lockedroom.agent.investigation import investigate
+    from lockedroom.agent.outcome import Outcome
+    from lockedroom.models import ToolCall
+    from lockedroom.sandbox import Sandbox
+    from lockedroom.shells import CommandResult
+    from lockedroom.verdicts import Citation
+
+__all__ = [
+    "Citation",
+    "CommandResult",
+    "InputError",
+    "LockedRoomError",
+    "ModelError",
+    "Outcome",
+    "Sandbox",
+    "SandboxError",
+    "ToolCall",
+    "investigate",
+]
+
+# Imported on first use, so that `lockedroom --help` answers at once.
+_HOMES = {
+    "Citation": "verdicts",
+    "CommandResult": "shells",
+    "Outcome": "agent.outcome",
+    "Sandbox": "sandbox",
+    "ToolCall": "models",
+    "investigate": "agent.investigation",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'lockedroom' has no attribute '{name}'")
+        return getattr(import_module(f"lockedroom.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from lockedroom.cli import main
+
+main(prog_name="lockedroom")

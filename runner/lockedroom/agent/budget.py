@@ -1,0 +1,78 @@
+"""How much of a run's steps, tokens and time is left."""
+
+import time
+
+from lockedroom.agent import prompts
+from lockedroom.settings import RunSettings
+from lockedroom.traces.events import Responded, Ruled
+from lockedroom.traces.trace import Trace
+
+# A rejected verdict goes back to the model this many times.
+MAX_RETURNS = 3
+MAX_IDLE_TURNS = 5
+WARN_AT_STEPS_LEFT = (10, 5, 3, 2)
+
+
+class Budget:
+    def __init__(self, settings: RunSettings, trace: Trace) -> None:
+        self._settings = settings
+        self._trace = trace
+        self.deadline = time.monotonic() + settings.deadline
+        self._step_began: float | None = None
+        self._slowest_step = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return max(0, self.deadline - time.monotonic())
+
+    @property
+    def tokens(self) -> int | None:
+        cap = self._settings.max_tokens
+        return None if cap is None else cap - self._trace.usage.total_tokens
+
+    @property
+    def steps(self) -> int:
+        return self._settings.max_steps - self._trace.steps
+
+    def exhausted(self) -> str | None:
+        """Why no further step may be taken."""
+        if len(self._trace.all(Ruled)) > MAX_RETURNS:
+            return f"The verdict was rejected {MAX_RETURNS + 1} times."
+        if self.steps <= 0:
+            return f"All {self._settings.max_steps} steps were used. Raise --max-steps."
+        if self.tokens is not None and self.tokens <= 0:
+            return f"All {self._settings.max_tokens:,} tokens were used. Raise --max-tokens."
+        if not self.seconds:
+            return f"The deadline of {self._settings.deadline:g} s passed. Raise --deadline."
+        if self._idle_turns() >= MAX_IDLE_TURNS:
+            return (
+                f"The model made no tool call in {MAX_IDLE_TURNS} turns. It may not support them."
+            )
+        return None
+
+    def begin_step(self) -> tuple[bool, str | None]:
+        """Whether this step is for the verdict alone, and what to tell the model about that."""
+        began = self.seconds
+        if self._step_began is not None:
+            self._slowest_step = max(self._slowest_step, self._step_began - began)
+        self._step_began = began
+        turns = self._trace.all(Responded)
+        # Each step costs at least what the one before it did, as the history is sent again.
+        next_cost = turns[-1].turn.usage.total_tokens if turns else 0
+        if (
+            self.steps == 1
+            or (self.tokens is not None and self.tokens < 2.5 * next_cost)
+            or began < min(2.5 * self._slowest_step, self._settings.deadline / 2)
+            or self._idle_turns() == MAX_IDLE_TURNS - 1
+        ):
+            return True, prompts.LAST_STEP
+        should_warn = turns and self.steps in WARN_AT_STEPS_LEFT
+        return False, prompts.steps_left(self.steps) if should_warn else None
+
+    def _idle_turns(self) -> int:
+        count = 0
+        for event in reversed(self._trace.events):
+            if isinstance(event, Ruled) or (isinstance(event, Responded) and event.turn.calls):
+                break
+            count += isinstance(event, Responded)
+        return count

@@ -1,0 +1,100 @@
+"""Where tool calls are answered and verdicts ruled on, whoever makes them."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from lockedroom.agent import prompts
+from lockedroom.jsonish import Json, dumps, storable
+from lockedroom.models import ToolCall, ToolSpec
+from lockedroom.tools import Toolbox, ToolResult
+from lockedroom.traces.events import Answered, Ruled
+from lockedroom.traces.writer import TraceWriter
+from lockedroom.verdicts import Referee, Ruling, Task
+
+SUBMIT = "submit_verdict"
+MAX_JSON_STARTS = 50
+
+#: Return True to allow a call, new arguments to change it, and anything else to refuse it.
+Approver = Callable[[ToolCall], bool | Mapping[str, Any] | None]
+
+
+class Desk:
+    def __init__(self, toolbox: Toolbox, task: Task, referee: Referee, trace: TraceWriter) -> None:
+        self.toolbox = toolbox
+        self.submit_spec = ToolSpec(SUBMIT, prompts.ABOUT_SUBMIT, task.form.schema)
+        self.specs = [*toolbox.specs, self.submit_spec]
+        self._referee = referee
+        self._trace = trace
+
+    def answer(
+        self, step: int, call: ToolCall, seconds: float, changed: Json | None = None
+    ) -> ToolResult:
+        """Run a call, with `changed` in place of its arguments if given."""
+        if call.fault:
+            return self.decline(step, call, call.fault)
+        if call.name == SUBMIT:
+            ruling = self.rule(step, call.arguments, call.id)
+            return self._record(step, call, call.arguments, feedback(ruling), ran=False)
+        arguments = call.arguments if changed is None else changed
+        result = self.toolbox.call(call.name, arguments, seconds)
+        self._referee.sightings.add(step, call.name, arguments, result.content)
+        if changed is not None:
+            told = {**json.loads(result.content), "argumentsChangedByUser": changed}
+            result = result.model_copy(update={"content": dumps(told)})
+        return self._record(step, call, arguments, result, ran=True)
+
+    def decline(self, step: int, call: ToolCall, reason: str) -> ToolResult:
+        return self._record(step, call, call.arguments, ToolResult.error(reason), ran=False)
+
+    def rule(self, step: int, verdict: Json, call_id: str | None) -> Ruling:
+        ruling = self._referee.rule(verdict)
+        self._trace.add(Ruled(step=step, call_id=call_id, ruling=ruling))
+        return ruling
+
+    def restore(self) -> None:
+        """Bring a new sandbox to where the trace's calls had left the old one."""
+        for event in self._trace.all(Answered):
+            if event.ran:
+                self.toolbox.call(event.tool, event.arguments)
+                self._referee.sightings.add(
+                    event.step, event.tool, event.arguments, event.result.content
+                )
+
+    def verdict_in(self, text: str) -> Json | None:
+        """A verdict that was written out as JSON, bare or as the arguments of a call."""
+        fields = self.submit_spec.parameters.get("properties", {}).keys()
+        for start in list(re.finditer(r'\{\s*"', text))[:MAX_JSON_STARTS]:
+            try:
+                found: Json = storable(
+                    json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
+                )
+            except (ValueError, RecursionError):
+                continue
+            if found.get("name") == SUBMIT and isinstance(found.get("arguments"), dict):
+                return dict(found["arguments"])
+            if 2 * len(found.keys() & fields) > len(fields):
+                return found
+        return None
+
+    def _record(
+        self, step: int, call: ToolCall, arguments: Json, result: ToolResult, *, ran: bool
+    ) -> ToolResult:
+        self._trace.add(
+            Answered(
+                step=step,
+                call_id=call.id,
+                tool=call.name,
+                arguments=arguments,
+                ran=ran,
+                result=result,
+            )
+        )
+        return result
+
+
+def feedback(ruling: Ruling) -> ToolResult:
+    if ruling.accepted:
+        return ToolResult.of({"accepted": True})
+    return ToolResult.of({"accepted": False, "problems": ruling.problems}, failed=True)

@@ -1,0 +1,108 @@
+"""The agent loop."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lockedroom.agent import history, prompts
+from lockedroom.agent.budget import MAX_RETURNS, Budget
+from lockedroom.agent.desk import SUBMIT, Approver, Desk, feedback
+from lockedroom.jsonish import storable
+from lockedroom.logs import log
+from lockedroom.models import ContextOverflow, Model, OutOfTime, OutOfTurns, ToolCall, Turn
+from lockedroom.text import counted
+from lockedroom.traces.events import Answered, Responded, Ruled, Shortened, Told
+from lockedroom.traces.writer import TraceWriter
+
+
+@dataclass
+class Agent:
+    model: Model
+    desk: Desk
+    budget: Budget
+    trace: TraceWriter
+    approve: Approver | None = None
+
+    def run(self) -> str | None:
+        """Go on from wherever the trace ends. Returns why no verdict was accepted, or None."""
+        self._finish_interrupted_step()
+        while not self._is_accepted():
+            if reason := self.budget.exhausted():
+                return reason
+            is_last, warning = self.budget.begin_step()
+            if warning:
+                self._tell(warning)
+            try:
+                turn = self._ask(is_last)
+            except OutOfTime:
+                continue
+            except OutOfTurns:
+                return "The recording ended without an accepted verdict."
+            self.trace.add(Responded(step=self.trace.steps + 1, turn=turn))
+            for call in turn.calls:
+                self._answer(call, is_last)
+            if not turn.calls:
+                self._answer_prose(turn.text)
+        return None
+
+    def _ask(self, is_last: bool) -> Turn:
+        tools = [self.desk.submit_spec] if is_last else self.desk.specs
+        while True:
+            messages = history.conversation(self.trace)
+            try:
+                return self.model.respond(
+                    messages, tools, seconds=self.budget.seconds, tokens=self.budget.tokens
+                )
+            except ContextOverflow:
+                oldest = history.oldest_half(self.trace)
+                if not oldest:
+                    raise
+                log.warning(f"The context is full. Shortened {counted(len(oldest), 'old result')}.")
+                self.trace.add(Shortened(call_ids=oldest))
+
+    def _answer(self, call: ToolCall, is_last: bool) -> None:
+        step, desk = self.trace.steps, self.desk
+        if (
+            self._is_accepted()
+            or len(self.trace.all(Ruled)) > MAX_RETURNS
+            or not self.budget.seconds
+        ):
+            desk.decline(step, call, "The run is over.")
+        elif is_last and call.name != SUBMIT:
+            desk.decline(step, call, prompts.ONLY_SUBMIT)
+        elif self.approve is None or call.fault or call.name == SUBMIT:
+            desk.answer(step, call, self.budget.seconds)
+        else:
+            asked_at = time.monotonic()
+            decision = self.approve(call.model_copy(deep=True))
+            self.budget.deadline += time.monotonic() - asked_at
+            if decision is True:
+                desk.answer(step, call, self.budget.seconds)
+            elif isinstance(decision, Mapping):
+                desk.answer(step, call, self.budget.seconds, storable(dict(decision)))
+            else:
+                desk.decline(step, call, prompts.REFUSED)
+
+    def _answer_prose(self, text: str) -> None:
+        verdict = self.desk.verdict_in(text)
+        if verdict is None:
+            self._tell(prompts.USE_A_TOOL)
+        elif not (ruling := self.desk.rule(self.trace.steps, verdict, None)).accepted:
+            self._tell(f"{feedback(ruling).content}\n{prompts.USE_A_TOOL}")
+
+    def _finish_interrupted_step(self) -> None:
+        """A turn that was paid for is used, even if the run stopped before it was answered."""
+        for event in self.trace.all(Responded)[-1:]:
+            answered = {answer.call_id for answer in self.trace.all(Answered)}
+            for call in event.turn.calls:
+                if call.id not in answered:
+                    self._answer(call, is_last=False)
+            later = self.trace.events[self.trace.events.index(event) :]
+            if not event.turn.calls and not any(isinstance(each, Told | Ruled) for each in later):
+                self._answer_prose(event.turn.text)
+
+    def _is_accepted(self) -> bool:
+        return any(event.ruling.accepted for event in self.trace.all(Ruled))
+
+    def _tell(self, text: str) -> None:
+        self.trace.add(Told(role="user", text=text))

@@ -1,0 +1,54 @@
+"""How a run ended."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from lockedroom.jsonish import Json
+from lockedroom.models import Usage
+from lockedroom.traces.events import Ended, Status
+from lockedroom.traces.trace import Trace
+from lockedroom.verdicts import Citation, Task
+
+
+class Outcome(BaseModel):
+    """The result of `investigate`, and what `--json` prints."""
+
+    status: Status
+    #: Why the status is not `accepted`.
+    reason: str | None = None
+    #: The last verdict that fitted the schema. Rely on it only if the status is `accepted`.
+    verdict: Json | None = None
+    citations: list[Citation] = []
+    #: Whether it matches the answer key. None if there is no key.
+    correct: bool | None = None
+    #: The model's turns came from a recording.
+    replayed: bool = False
+    steps: int = 0
+    usage: Usage = Usage()
+    trace: Path | None = None
+
+    @classmethod
+    def of(cls, trace: Trace) -> "Outcome":
+        end = trace.end or ending(
+            trace, None, "The run was killed, or is still going.", failed=True
+        )
+        fields = end.model_dump(exclude={"event", "time"})
+        return cls(**fields, replayed=trace.start.replayed, trace=trace.path)
+
+
+def ending(trace: Trace, task: Task | None, reason: str | None, *, failed: bool = False) -> Ended:
+    ruling = trace.best_ruling
+    verdict = ruling.verdict if ruling else None
+    status: Status = (
+        "no_verdict" if ruling is None else "accepted" if ruling.accepted else "ungrounded"
+    )
+    return Ended(
+        status="error" if failed else status,
+        reason=reason,
+        verdict=verdict,
+        citations=ruling.citations if ruling else [],
+        correct=task.is_correct(verdict) if task and not failed else None,
+        steps=trace.steps,
+        usage=trace.usage,
+    )

@@ -1,0 +1,10 @@
+"""Where the files that ship with lockedroom are: inside the wheel, or at the top of a checkout."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+_ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parents[1]
+
+SANDBOX = _ROOT / "sandbox"
+CASES = _ROOT / "cases"
+RECORDINGS = _ROOT / "traces" / "recorded"

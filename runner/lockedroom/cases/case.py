@@ -1,0 +1,70 @@
+"""An opened case."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from lockedroom.cases.manifest import Manifest
+from lockedroom.leases import Lease
+
+
+class CaseIdentity(BaseModel):
+    """Enough to find a case again, and to tell whether its files have changed."""
+
+    name: str
+    # A bundled case's name, or an absolute path.
+    source: str
+    files: int
+    size: int
+    # Of names and contents for a small case; of names, sizes and times for a large one.
+    digest: str
+    # Each file's own digest. Empty for a large case.
+    file_digests: dict[str, str] = {}
+    left_out: dict[str, list[str]] = {}
+
+
+@dataclass(frozen=True)
+class Case:
+    identity: CaseIdentity
+    # Holds only what the agent may see: readable files, folders, and links that stay inside.
+    root: Path
+    # One of the files, by which a sandbox shows that it really sees them.
+    sample: str | None
+    manifest: Manifest | None
+    schema_path: Path | None
+    bundled: bool
+    lease: Lease
+
+    def find(self, relative: str) -> Path | None:
+        """The regular file that an untrusted path names, unless that leads out of the case."""
+        for form in (relative, *(unicodedata.normalize(f, relative) for f in ("NFC", "NFD"))):
+            try:
+                path = (self.root / form).resolve(strict=True)
+            except (OSError, ValueError, RuntimeError):
+                continue
+            if path.is_relative_to(self.root) and path.is_file():
+                return path
+        return None
+
+    def paths(self) -> Iterator[str]:
+        """Every regular file, relative to the root, in the same order everywhere."""
+        for folder, subfolders, names in os.walk(self.root):
+            subfolders.sort()
+            for name in sorted(names):
+                path = os.path.join(folder, name)
+                if not os.path.islink(path):
+                    yield path[len(str(self.root)) + 1 :]
+
+    def close(self) -> None:
+        self.lease.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

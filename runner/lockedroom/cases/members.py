@@ -1,0 +1,108 @@
+"""The members of a zip or a tar, in one shape."""
+
+import calendar
+import stat
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Literal
+
+from lockedroom.errors import InputError
+
+Kind = Literal["file", "folder", "link", "hard link", "special"]
+
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_UNICODE_PATH_FIELD = 0x7075
+_MAX_LINK = 4096
+_MAX_TAR_HEADER = 1 << 20
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    kind: Kind
+    size: int
+    mode: int
+    modified: float
+    target: str
+    open: Callable[[], IO[bytes] | None]
+
+
+def zip_members(archive: zipfile.ZipFile) -> Iterator[Member]:
+    for info in archive.infolist():
+        if info.flag_bits & _ENCRYPTED:
+            raise InputError(
+                f"{archive.filename} is encrypted. Unpack it with its password and name the folder."
+            )
+        name = _zip_name(info).replace("\\", "/")
+        mode = info.external_attr >> 16
+        kind: Kind = "folder" if name.endswith("/") else "file"
+        target = ""
+        if stat.S_ISLNK(mode):
+            with archive.open(info) as link:
+                kind, target = "link", link.read(_MAX_LINK).decode(errors="replace")
+        year, month, *rest = info.date_time
+        modified = calendar.timegm((year, min(max(month, 1), 12), *rest))
+        yield Member(
+            name, kind, info.file_size, mode, modified, target, partial(archive.open, info)
+        )
+
+
+def _zip_name(info: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 without saying so. Windows writes its code page, and may add UTF-8."""
+    if info.flag_bits & _UTF8_NAME:
+        return info.filename
+    raw = info.orig_filename.encode("cp437")
+    extra = info.extra
+    while len(extra) >= 4:
+        field, size = struct.unpack_from("<HH", extra)
+        if field == _UNICODE_PATH_FIELD and extra[5:9] == struct.pack("<I", zlib.crc32(raw)):
+            return extra[9 : 4 + size].decode(errors="replace")
+        extra = extra[4 + size :]
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return info.filename
+
+
+class _StrictHeader(tarfile.TarInfo):
+    """tarfile takes a damaged header for the end, and reads a long name of any size into memory."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_StrictHeader":
+        try:
+            header = super().frombuf(buf, encoding, errors)
+        except tarfile.HeaderError as error:
+            if any(buf) or not buf:
+                raise tarfile.ReadError(str(error) if buf else "it ends too soon") from error
+            raise
+        extends_next = header.type in b"LKxXg"
+        if extends_next and header.size > _MAX_TAR_HEADER:
+            raise tarfile.ReadError("a member's header is too large")
+        return header
+
+
+def open_tar(path: Path) -> tarfile.TarFile:
+    return tarfile.open(path, tarinfo=_StrictHeader)
+
+
+def tar_members(archive: tarfile.TarFile) -> Iterator[Member]:
+    for info in archive:
+        kinds: dict[Kind, bool] = {
+            "file": info.isreg(),
+            "folder": info.isdir(),
+            "link": info.issym(),
+            "hard link": info.islnk(),
+            "special": True,
+        }
+        kind = next(kind for kind, fits in kinds.items() if fits)
+        opener = partial(archive.extractfile, info)
+        yield Member(info.name, kind, info.size, info.mode, info.mtime, info.linkname, opener)
+    # A compressed stream's checksum comes after the last member.
+    assert archive.fileobj is not None
+    archive.fileobj.read(_MAX_TAR_HEADER)

@@ -1,0 +1,131 @@
+"""From a name, a folder, an archive or a file to a `Case`."""
+
+import os
+from pathlib import Path
+
+from lockedroom import bundled
+from lockedroom.cases import archives
+from lockedroom.cases.case import Case, CaseIdentity
+from lockedroom.cases.exclusions import EXCLUDED, SECRET, Exclusions
+from lockedroom.cases.manifest import MANIFEST_NAME, Manifest, load_manifest
+from lockedroom.cases.staging import copy_file, make_folder, require_disk, stage
+from lockedroom.errors import InputError, suggest
+from lockedroom.leases import Lease
+from lockedroom.logs import log
+from lockedroom.settings import SandboxSettings
+from lockedroom.text import counted
+
+CaseSource = str | os.PathLike[str]
+
+LEASE_KIND = "cases"
+MAX_LEFT_OUT_RECORDED = 100
+
+
+def open_case(source: CaseSource, settings: SandboxSettings) -> Case:
+    """Close the case to remove any copy that was made. Raises InputError."""
+    path, is_bundled = _locate(source)
+    for dead in Lease.abandoned(LEASE_KIND):
+        dead.release()
+    lease = Lease.take(LEASE_KIND)
+    try:
+        return _open(path, is_bundled, settings, lease)
+    except BaseException as error:
+        lease.release()
+        if isinstance(error, OSError):
+            raise InputError(f"Cannot open {error.filename or path}: {error.strerror}.") from error
+        raise
+
+
+def _locate(source: CaseSource) -> tuple[Path, bool]:
+    """A bare name that is bundled means the bundled case; `./name` means the path."""
+    name = os.fspath(source)
+    known = [path.parent.name for path in bundled.CASES.glob(f"*/{MANIFEST_NAME}")]
+    if isinstance(source, str) and name in known:
+        return bundled.CASES / name, True
+    path = Path(os.path.expanduser(name))
+    if not name or not os.path.exists(path):
+        siblings = [
+            str(path.with_name(near.name)) for near in path.parent.glob("[!.]*") if path.name
+        ]
+        choices = siblings if "/" in name and siblings else [*known, *siblings]
+        raise InputError(f"There is no case or file named '{name}'. {suggest(name, choices)}")
+    path = path.resolve()
+    if path.name == MANIFEST_NAME:
+        path = path.parent
+    return path, path.parent == bundled.CASES
+
+
+def _open(path: Path, is_bundled: bool, settings: SandboxSettings, lease: Lease) -> Case:
+    folder, left_out = _as_folder(path, lease.path / "unpacked", settings)
+    manifest, schema_path, globs = None, None, list(settings.exclude)
+    if (folder / MANIFEST_NAME).is_file():
+        manifest = load_manifest(_inside(folder, MANIFEST_NAME))
+        schema_path = _schema_path(folder, manifest)
+        globs = [*manifest.exclude, *globs]
+        if (folder / "files").is_dir():
+            folder = _inside(folder, "files")
+        globs.append(f"/{MANIFEST_NAME}")
+    if lease.path.is_relative_to(folder):
+        globs.append(f"/{lease.path.parents[1].relative_to(folder)}/")
+
+    exclusions = Exclusions(globs, settings.include_secrets)
+    is_ours = folder.is_relative_to(lease.path)
+    contents = stage(folder, exclusions, lease.path / "files", is_ours=is_ours)
+    for reason, paths in contents.left_out.items():
+        left_out.setdefault(reason, []).extend(paths)
+    _note_left_out(left_out)
+    if not contents.files:
+        cause = "Every file was left out of" if left_out else "There are no files in"
+        raise InputError(f"{cause} {path}. Name a folder, archive or file with something to read.")
+    identity = CaseIdentity(
+        name=path.name,
+        source=path.name if is_bundled else str(path),
+        files=contents.files,
+        size=contents.size,
+        digest=contents.digest,
+        file_digests=contents.file_digests,
+        left_out={reason: paths[:MAX_LEFT_OUT_RECORDED] for reason, paths in left_out.items()},
+    )
+    return Case(identity, contents.root, contents.sample, manifest, schema_path, is_bundled, lease)
+
+
+def _as_folder(
+    path: Path, spare: Path, settings: SandboxSettings
+) -> tuple[Path, dict[str, list[str]]]:
+    if path.is_dir():
+        return path, {}
+    if not path.is_file():
+        raise InputError(f"{path} is not a folder or a regular file. Save its content to a file.")
+    if not archives.is_archive(path):
+        make_folder(spare)
+        require_disk(spare, path.stat().st_size)
+        if not copy_file(path, spare / path.name):
+            raise InputError(f"Cannot read {path}. Check its permissions.")
+        return spare, {}
+    left_out = archives.unpack(path, spare, settings)
+    # Zipping a case's folder puts its case.toml one level down. The key must stay hidden there too.
+    top = [entry for entry in spare.iterdir() if entry.name != ".DS_Store"]
+    if len(top) == 1 and not top[0].is_symlink() and (top[0] / MANIFEST_NAME).is_file():
+        return top[0], left_out
+    return spare, left_out
+
+
+def _schema_path(folder: Path, manifest: Manifest) -> Path | None:
+    return _inside(folder, manifest.schema_file) if manifest.schema_file else None
+
+
+def _inside(folder: Path, relative: str) -> Path:
+    """A case is untrusted, so it may not point at this machine's other files."""
+    path = Path(os.path.realpath(folder / relative.replace("\0", "").replace("\\", "/")))
+    if not path.is_relative_to(folder):
+        raise InputError(f"The case's '{relative}' leads outside its folder. Move it inside.")
+    return path
+
+
+def _note_left_out(left_out: dict[str, list[str]]) -> None:
+    for reason, paths in left_out.items():
+        if reason == EXCLUDED:
+            continue
+        names = ", ".join(paths[:5]) + (", ..." if len(paths) > 5 else "")
+        remedy = " To show them to the model, pass --include-secrets." if reason == SECRET else ""
+        log.warning(f"Left out {counted(len(paths), 'path')} ({reason}): {names}.{remedy}")

@@ -1,0 +1,133 @@
+"""Choosing between the user's folder itself and a clean copy of it, and making the copy."""
+
+import hashlib
+import os
+import shutil
+import stat
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lockedroom.cases.exclusions import SECRET, Exclusions
+from lockedroom.cases.survey import UNREADABLE, Survey
+from lockedroom.errors import InputError
+from lockedroom.settings import show_size
+
+# A case this small is always copied: what is later put in the folder then cannot reach the agent.
+SMALL_FILES = 1000
+SMALL_SIZE = 32 << 20
+SPARE_DISK = 256 << 20
+
+
+@dataclass
+class Contents:
+    root: Path
+    files: int = 0
+    size: int = 0
+    sample: str | None = None
+    digest: str = ""
+    file_digests: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def is_small(self) -> bool:
+        return self.files <= SMALL_FILES and self.size <= SMALL_SIZE
+
+
+def stage(folder: Path, exclusions: Exclusions, spare: Path, *, is_ours: bool) -> Contents:
+    """Describe `folder`, or a copy of it made at `spare` if it cannot be shown as it is."""
+    survey = Survey(folder, exclusions)
+    contents = _measure(survey)
+    if contents.is_small or survey.left_out or not survey.usable:
+        if not is_ours:
+            require_disk(spare.parent, contents.size)
+        survey = Survey(folder, exclusions)
+        _copy(survey, spare, search_for_keys=contents.is_small, link=is_ours)
+        contents = _measure(Survey(spare, Exclusions((), include_secrets=True)))
+    if contents.is_small:
+        _digest_contents(contents)
+    contents.left_out = {reason: sorted(paths) for reason, paths in survey.left_out.items()}
+    return contents
+
+
+def require_disk(folder: Path, size: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if size + SPARE_DISK > free:
+        raise InputError(
+            f"The case needs {show_size(size + SPARE_DISK)} of disk, and {show_size(free)} is free "
+            f"in {folder}. Free some, or set XDG_CACHE_HOME to a larger disk."
+        )
+
+
+def make_folder(path: Path) -> None:
+    """Create `path` and its parents so that the sandbox's user may enter, whatever the umask."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir()
+        path.chmod(0o755)
+
+
+def readable_mode(original: int) -> int:
+    return 0o755 if original & stat.S_IXUSR else 0o644
+
+
+def _measure(survey: Survey) -> Contents:
+    files = size = fingerprint = 0
+    sample = None
+    for relative, status in survey.entries():
+        if stat.S_ISREG(status.st_mode):
+            files += 1
+            size += status.st_size
+            sample = sample or relative
+            # A sum does not depend on the order in which the system lists names.
+            name = zlib.crc32(relative.encode("utf-8", "surrogateescape"))
+            fingerprint += hash((name, status.st_size, status.st_mtime_ns))
+    return Contents(survey.root, files, size, sample, f"stat:{fingerprint % (1 << 64):016x}")
+
+
+def _digest_contents(contents: Contents) -> None:
+    whole = hashlib.sha256()
+    entries = Survey(contents.root, Exclusions((), include_secrets=True)).entries()
+    for relative in sorted(path for path, status in entries if stat.S_ISREG(status.st_mode)):
+        digest = hashlib.sha256((contents.root / relative).read_bytes()).hexdigest()
+        contents.file_digests[relative] = digest[:16]
+        whole.update(os.fsencode(f"{relative}\0{digest}\0"))
+    contents.digest = f"sha256:{whole.hexdigest()}"
+
+
+def _copy(survey: Survey, target: Path, *, search_for_keys: bool, link: bool) -> None:
+    make_folder(target)
+    folder_times = {target: survey.root.stat().st_mtime_ns}
+    for relative, status in survey.entries():
+        source, copy = survey.root / relative, target / relative
+        if stat.S_ISDIR(status.st_mode):
+            make_folder(copy)
+            folder_times[copy] = status.st_mtime_ns
+        elif stat.S_ISLNK(status.st_mode):
+            copy.symlink_to(survey.link_target(relative) or ".")
+        elif search_for_keys and survey.exclusions.holds_private_key(str(source)):
+            survey.left_out[SECRET].append(relative)
+        elif link:
+            copy.hardlink_to(source)
+        elif not copy_file(source, copy):
+            survey.left_out[UNREADABLE].append(relative)
+    for folder, modified in folder_times.items():
+        os.utime(folder, ns=(modified, modified))
+
+
+def copy_file(source: Path, copy: Path) -> bool:
+    """False if `source` is not a regular file that we may read."""
+    try:
+        # It may have been swapped for a link or a pipe since it was looked at.
+        fd = os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return False
+    with open(fd, "rb") as reader:
+        status = os.fstat(fd)
+        if not stat.S_ISREG(status.st_mode):
+            return False
+        with copy.open("xb") as writer:
+            shutil.copyfileobj(reader, writer)
+    copy.chmod(readable_mode(status.st_mode))
+    os.utime(copy, ns=(status.st_mtime_ns, status.st_mtime_ns))
+    return True

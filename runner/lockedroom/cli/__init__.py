@@ -1,0 +1,23 @@
+"""The `lockedroom` command. Each subcommand imports what it needs only when it runs."""
+
+import click
+
+from lockedroom.cli.doctor import doctor
+from lockedroom.cli.exec import exec_
+from lockedroom.cli.investigate import investigate
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="lockedroom")
+def main() -> None:
+    """Give a language model a real bash over your files, and check its answer.
+
+    CASE is a bundled case (try: thornwood), or any folder, archive or file.
+
+    Exit status: 0 done; 1 no accepted verdict; 2 bad usage or input; 3 the engine or the model's
+    endpoint failed; 130 interrupted.
+    """
+
+
+for command in (investigate, exec_, doctor):
+    main.add_command(command)

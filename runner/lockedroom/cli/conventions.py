@@ -1,0 +1,52 @@
+"""What every subcommand does alike: errors, signals, diagnostics and JSON."""
+
+import json
+import logging
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from lockedroom.errors import LockedRoomError
+from lockedroom.text import printable
+
+NOT_ACCEPTED = 1
+INTERRUPTED = 130
+
+
+class Command(click.Command):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        verbose = click.Option(["-v", "--verbose"], is_flag=True, help="Log diagnostics to stderr.")
+        self.params.append(verbose)
+
+    def invoke(self, ctx: click.Context) -> None:
+        logger = logging.getLogger("lockedroom")
+        logger.setLevel(logging.DEBUG if ctx.params.pop("verbose") else logging.WARNING)
+        logger.handlers, logger.propagate = [logging.StreamHandler()], False
+        for ending in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(ending) != signal.SIG_IGN:
+                signal.signal(ending, signal.default_int_handler)
+        for stream in (sys.stdout, sys.stderr):
+            if hasattr(stream, "reconfigure"):
+                stream.reconfigure(errors="replace")
+        try:
+            ctx.exit(super().invoke(ctx) or 0)
+        except LockedRoomError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(error.exit_status)
+        except (KeyboardInterrupt, click.Abort):
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+def subcommand(name: str | None = None) -> Callable[[Callable[..., int | None]], click.Command]:
+    """The function returns the exit status, or None for 0."""
+    return click.command(name, cls=Command)
+
+
+def print_json(value: object) -> None:
+    # ASCII only, so that no control character reaches a terminal raw.
+    click.echo(json.dumps(value, indent=2).replace("\x7f", "\\u007f"))

@@ -1,0 +1,101 @@
+"""Flags that several subcommands share. One that is not given is None, and takes its default."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+
+from lockedroom.settings import Api, LimitName, RunSettings, ShellName, ToolSetName, show_size
+
+F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[F], F]
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def setting(name: str, about: str, *, flag: str | None = None, **details: Any) -> Decorator[Any]:
+    """A flag for one of `RunSettings`' fields, which are the only home of the defaults."""
+    default = RunSettings.model_fields[name].default
+    if details.get("metavar") == "SIZE":
+        default = show_size(default)
+    return click.option(
+        flag or "--" + name.replace("_", "-"),
+        name,
+        default=None,
+        help=f"{about}  [default: {default}]" if default else about,
+        **details,
+    )
+
+
+def group(*flags: Decorator[Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for flag in reversed(flags):
+            function = flag(function)
+        return function
+
+    return decorate
+
+
+def choice(names: object) -> click.Choice[str]:
+    return click.Choice(get_args(names))
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, ())}
+
+
+def shell(**details: Any) -> Decorator[Any]:
+    return setting("shell", "Where commands run.", type=choice(ShellName), **details)
+
+
+def tools(**details: Any) -> Decorator[Any]:
+    return setting("tools", "What the model may call.", type=choice(ToolSetName), **details)
+
+
+def model(**details: Any) -> Decorator[Any]:
+    about = "provider/name, for openai, gemini, anthropic, openrouter or ollama."
+    return setting("model", about, metavar="NAME", **details)
+
+
+container = group(
+    setting("image", "Any image with bash and Python 3.8+.", metavar="NAME"),
+    setting("runtime", "The engine's runtime, such as runsc.", metavar="NAME"),
+    setting("timeout", "Time for each command.", metavar="SECONDS"),
+    setting("max_output", "Kept of each stream.", metavar="CHARS", type=int),
+    setting("memory", "Memory, with no swap.", metavar="SIZE"),
+    setting("cpus", "CPU cores.", metavar="N", type=float),
+    setting("pids", "Processes and threads.", metavar="N", type=int),
+    setting("scratch", "Space in /workspace, and again in /tmp.", metavar="SIZE"),
+    setting(
+        "waive_limit",
+        "Go on if the engine cannot enforce it.",
+        type=choice(LimitName),
+        multiple=True,
+    ),
+    setting("copy_files", "Copy the files into the engine instead of mounting them.", is_flag=True),
+)
+case = group(
+    setting(
+        "exclude", "Leave files out, as in .gitignore. Repeatable.", metavar="GLOB", multiple=True
+    ),
+    setting("include_secrets", "Keep .env files and private keys in the case.", is_flag=True),
+    setting("max_archive_size", "An archive's size when unpacked.", metavar="SIZE"),
+    setting("max_archive_files", "An archive's members.", metavar="N", type=int),
+    setting("max_archive_depth", "An archive's nesting of folders.", metavar="N", type=int),
+)
+endpoint = group(
+    setting("base_url", "Any other compatible server. Its key: LOCKEDROOM_API_KEY.", metavar="URL"),
+    setting("api", "By default, responses for openai/ and chat for the rest.", type=choice(Api)),
+)
+task = group(
+    setting("question", "What to find out, in place of the case's own question.", metavar="TEXT"),
+    click.option("--schema", type=FILE, help="A JSON Schema for the verdict."),
+)
+budget = group(
+    setting("max_steps", "Replies from the model.", metavar="N", type=int),
+    setting("max_tokens", "Tokens in and out, over a whole run.", metavar="N", type=int),
+    setting("deadline", "Time for a whole run, such as 600 or 10m.", metavar="SECONDS"),
+)
+trace = click.option("--trace", type=FILE, help="Where to write it.  [default: under traces/]")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")

@@ -1,0 +1,86 @@
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lockedroom.cli import flags
+from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand
+from lockedroom.errors import InputError, LockedRoomError
+from lockedroom.text import printable
+
+if TYPE_CHECKING:
+    from lockedroom.models import ToolCall
+
+
+@subcommand()
+@click.argument("case", required=False)
+@flags.model()
+@flags.endpoint
+@flags.task
+@flags.tools()
+@flags.budget
+@click.option("--approve", is_flag=True, help="Ask before each tool call.")
+@click.option("--resume", type=flags.FILE, metavar="TRACE", help="Continue an unfinished run.")
+@flags.trace
+@flags.as_json
+@flags.shell()
+@flags.container
+@flags.case
+def investigate(
+    case: str | None,
+    schema: Path | None,
+    approve: bool,
+    resume: Path | None,
+    trace: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Run an agent on CASE to a checked verdict.
+
+    With no --model, a bundled case's recorded run is replayed against a live shell.
+    """
+    from lockedroom.agent.investigation import conduct
+    from lockedroom.agent.outcome import Outcome
+    from lockedroom.reports.live import LiveView
+    from lockedroom.reports.terminal import open_console
+    from lockedroom.reports.verdict import show_outcome
+    from lockedroom.traces.trace import read_trace
+
+    console = open_console(stderr=as_json)
+    try:
+        outcome = conduct(
+            case,
+            flags.given(options),
+            schema=schema,
+            trace=trace,
+            resume=resume,
+            approve=_ask if approve else None,
+            listener=LiveView(console),
+        )
+    except (LockedRoomError, KeyboardInterrupt) as error:
+        path = getattr(error, "trace", None)
+        failed = (
+            Outcome.of(read_trace(path)) if path else Outcome(status="error", reason=str(error))
+        )
+        if as_json:
+            print_json(failed.model_dump(mode="json"))
+        if failed.steps and not isinstance(error, InputError):
+            hint = f"To go on from here: lockedroom investigate --resume {shlex.quote(str(path))}"
+            click.echo(printable(hint), err=True)
+        raise
+    assert outcome.trace is not None
+    if as_json:
+        print_json(outcome.model_dump(mode="json"))
+    show_outcome(console, outcome, read_trace(outcome.trace).start.kind)
+    return 0 if outcome.status == "accepted" else NOT_ACCEPTED
+
+
+def _ask(call: "ToolCall") -> bool:
+    """The whole call is shown, however long. The end of input refuses."""
+    from lockedroom.reports.steps import describe_call
+
+    shown = printable(describe_call(call.name, call.arguments)).replace("\n", "\n  │ ")
+    click.echo(f"  │ {shown}\nRun this? [y/N] ", nl=False, err=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

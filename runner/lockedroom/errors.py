@@ -1,0 +1,37 @@
+"""Every exception that lockedroom raises on purpose. Messages name the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class LockedRoomError(Exception):
+    """The root of them all."""
+
+    exit_status = 3
+    #: The trace of the run that it ended, if one had begun.
+    trace: Path | None = None
+
+
+class InputError(LockedRoomError):
+    """A case, a setting or another input cannot be used as it is."""
+
+    exit_status = 2
+
+
+class SandboxError(LockedRoomError):
+    """The engine or the sandbox failed, or an isolation promise does not hold."""
+
+
+class ModelError(LockedRoomError):
+    """The model's endpoint failed."""
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known names, or all of them when none is near."""
+    names = sorted(known)
+    by_folded = {name.casefold(): name for name in names}
+    near = [by_folded[name] for name in difflib.get_close_matches(wrong.casefold(), by_folded)]
+    if near:
+        return f"Did you mean {' or '.join(near)}?"
+    return f"Choose from: {', '.join(names[:40])}{', ...' if len(names) > 40 else ''}."

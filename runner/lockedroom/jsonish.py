@@ -1,0 +1,44 @@
+"""Helpers for JSON that came from a model."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from lockedroom.text import well_formed
+
+MAX_DEPTH = 64
+
+Json = dict[str, Any]
+
+
+def dumps(value: object) -> str:
+    """Accents stay readable, which costs a model fewer tokens too."""
+    return well_formed(json.dumps(value, ensure_ascii=False))
+
+
+def storable(value: Any, depth: int = 0) -> Any:
+    """A copy that is valid JSON in UTF-8. Raises ValueError if it is nested absurdly."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, str):
+        return well_formed(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, dict):
+        return {well_formed(key): storable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable(item, depth + 1) for item in value]
+    return value
+
+
+def walk(value: Any) -> Iterator[Any]:
+    """`value` and everything inside it, in the order written."""
+    yield value
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    for item in inner:
+        yield from walk(item)
+
+
+def strings(value: Any) -> Iterator[str]:
+    return (item for item in walk(value) if isinstance(item, str))

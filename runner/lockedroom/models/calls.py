@@ -1,0 +1,68 @@
+"""Making sound tool calls of what servers really send."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from lockedroom.jsonish import Json, storable, strings
+from lockedroom.models.base import Message, ToolCall, Turn, Usage
+from lockedroom.text import shorten, well_formed
+
+CUT_OFF = "Your reply reached the length limit, so this call was not run. Send a shorter one."
+LONE_SURROGATE = "The arguments hold a lone surrogate, which is not text. The call was not run."
+
+
+class CallReader:
+    """Reads one turn's calls. Ids may be empty or repeated, so it sees that each is unique."""
+
+    def __init__(self, history: Sequence[Message]) -> None:
+        self._used = {call.id for turn in history if isinstance(turn, Turn) for call in turn.calls}
+
+    def read(
+        self, call_id: Any, name: Any, arguments: Any, *, cut_off: bool, carry: Json
+    ) -> ToolCall:
+        parsed, fault = _parse(arguments)
+        return ToolCall(
+            id=self._unique(well_formed(str(call_id or ""))),
+            name=well_formed(str(name or "unnamed")),
+            arguments=parsed,
+            fault=CUT_OFF if cut_off else fault,
+            carry=storable(carry),
+        )
+
+    def _unique(self, call_id: str) -> str:
+        number = len(self._used)
+        while not call_id or call_id in self._used:
+            number += 1
+            call_id = f"call{number:05d}"
+        self._used.add(call_id)
+        return call_id
+
+
+def _parse(arguments: Any) -> tuple[Json, str | None]:
+    """Broken arguments become empty ones: sent back as they were, they would fail every request."""
+    value = arguments
+    try:
+        # Some models encode their arguments twice.
+        for _ in range(2):
+            if isinstance(value, str):
+                value = json.loads(value.strip() or "null", strict=False)
+        if not isinstance(value, dict | None):
+            raise ValueError("they are not an object")
+        stored = storable(value or {})
+    except (ValueError, RecursionError) as error:
+        sent = shorten(well_formed(str(arguments)), 200)
+        return {}, f"The arguments are not a JSON object ({error}). You sent: {sent}"
+    return stored, LONE_SURROGATE if any(well_formed(s) != s for s in strings(value)) else None
+
+
+def read_usage(reported: Any, input_key: str, output_key: str) -> Usage | None:
+    if not isinstance(reported, dict) or not reported.get(input_key):
+        return None
+    read, written = reported[input_key], reported.get(output_key) or 0
+    # Gemini counts its thinking in the total alone, and bills it as output.
+    total = max(reported.get("total_tokens") or 0, read + written)
+    cached = (reported.get(f"{input_key}_details") or {}).get("cached_tokens") or 0
+    return Usage(
+        input_tokens=read, output_tokens=total - read, cached_tokens=cached, total_tokens=total
+    )

@@ -1,0 +1,112 @@
+"""Deciding what a failed request means: try again, shorten the history, or give up."""
+
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from typing import Any
+
+from lockedroom.errors import ModelError
+from lockedroom.jsonish import Json
+from lockedroom.models.base import ContextOverflow, ModelRefused
+from lockedroom.models.providers import Endpoint, public_address, redact, secrets
+from lockedroom.text import shorten, well_formed
+
+# Servers share no code for these, so their words are all there is to go by.
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|maximum context length|exceeds the context window|prompt is too long"
+    r"|input token count|exceeds the available context size|exceed_context_size",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(r"api.key", re.IGNORECASE)
+_NO_CREDIT = re.compile(r"quota|billing|credit", re.IGNORECASE)
+_BAD_MODEL = re.compile(r"model_not_found|not a valid model|invalid model", re.IGNORECASE)
+_WORTH_RETRYING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+_STATUS_OF_CODE = {"rate_limit_exceeded": 429, "insufficient_quota": 429, "invalid_prompt": 400}
+
+
+class Transient(ModelError):
+    def __init__(
+        self, message: str, *, wait: float | None = None, rate_limit: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.wait = wait
+        self.rate_limit = rate_limit
+
+
+class LimitNotAccepted(ModelError):
+    """The server does not take the parameter that caps a reply's length."""
+
+
+def hidden_in(reply: Any, endpoint: Endpoint) -> ModelError | None:
+    """The failure inside an HTTP 200, if there is one."""
+    body = reply[0] if isinstance(reply, list) and reply else reply
+    if not isinstance(body, dict):
+        return ModelRefused(
+            f"{public_address(endpoint.url)} did not answer with JSON. Check --base-url: "
+            "it usually ends in /v1."
+        )
+    choices = body.get("choices")
+    first = choices[0] if isinstance(choices, list) and choices else None
+    error = body.get("error") or (isinstance(first, dict) and first.get("error"))
+    if not error:
+        return None
+    code = str(_details(error).get("code"))
+    status = int(code) if code.isdecimal() else _STATUS_OF_CODE.get(code, HTTPStatus.BAD_GATEWAY)
+    return classify(status, error, {}, endpoint)
+
+
+def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpoint) -> ModelError:
+    details = _details(body)
+    words = redact(well_formed(str(details.get("message") or details)), secrets(endpoint.url))
+    labels = f"{details.get('type')} {details.get('code')}"
+    gist = shorten(words.strip(), 400).rstrip(".")
+    said = f"{public_address(endpoint.url)} answered {status}: {gist}."
+    is_limited = status == HTTPStatus.TOO_MANY_REQUESTS
+    is_bad_request = status == HTTPStatus.BAD_REQUEST
+
+    # A passing rate limit often speaks of quota too, but not in its type or code.
+    if (
+        status == HTTPStatus.PAYMENT_REQUIRED
+        or (is_limited and _NO_CREDIT.search(labels))
+        or (is_bad_request and _NO_CREDIT.search(words))
+    ):
+        return ModelRefused(f"{said} Add credit to the account, or use another model.")
+    if not is_limited and (status == 413 or _OVERFLOW.search(f"{labels} {words}")):
+        return ContextOverflow(
+            f"{said} Use a model with a larger context, or a lower --max-output."
+        )
+    if status in (401, 403) or (is_bad_request and _BAD_KEY.search(words)):
+        return ModelRefused(f"{said} Set {endpoint.key_variable} to a key that may use this model.")
+    if status == HTTPStatus.NOT_FOUND or _BAD_MODEL.search(f"{labels} {words}"):
+        if endpoint.provider == "ollama":
+            return ModelRefused(f"{said} Fetch it with: ollama pull {endpoint.model}")
+        address = "" if endpoint.provider else ", and --base-url, which usually ends in /v1"
+        return ModelRefused(f"{said} Check the model's name, '{endpoint.model}'{address}.")
+    if status in _WORTH_RETRYING or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        return Transient(said, wait=_retry_after(headers), rate_limit=is_limited)
+    if re.search(r"max_(completion_|output_)?tokens", words):
+        return LimitNotAccepted(said)
+    if endpoint.api == "chat" and "/responses" in words:
+        return ModelRefused(f"{said} Pass --api responses.")
+    return ModelError(f"{said} Check that the model supports tool calls.")
+
+
+def _details(body: Any) -> Json:
+    """Gemini wraps its error in an array. Others nest it, or send a bare string."""
+    if isinstance(body, list) and body:
+        return _details(body[0])
+    if isinstance(body, dict):
+        return _details(body["error"]) if body.get("error") else body
+    return {"message": str(body)}
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    try:
+        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    except (KeyError, ValueError):
+        return None

@@ -1,0 +1,132 @@
+"""From `--model` and `--base-url` to an address, and the one key that belongs to it."""
+
+import os
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from lockedroom.errors import InputError, suggest
+from lockedroom.settings import Api, RunSettings
+
+OWN_KEY_VARIABLE = "LOCKEDROOM_API_KEY"
+OLLAMA_PORT = 11434
+
+
+@dataclass(frozen=True)
+class Provider:
+    url: str
+    key_variables: tuple[str, ...]
+    api: Api = "chat"
+
+
+PROVIDERS = {
+    "openai": Provider("https://api.openai.com/v1", ("OPENAI_API_KEY",), "responses"),
+    "gemini": Provider(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    ),
+    "anthropic": Provider("https://api.anthropic.com/v1", ("ANTHROPIC_API_KEY",)),
+    "openrouter": Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
+    "ollama": Provider(f"http://localhost:{OLLAMA_PORT}/v1", ()),
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    # None for a server given by its address.
+    provider: str | None
+    model: str
+    url: str = field(repr=False)
+    api: Api
+    key_variable: str
+    key: str | None = field(repr=False)
+
+
+def resolve(settings: RunSettings) -> Endpoint:
+    """Raises InputError."""
+    if not settings.model:
+        raise InputError("--base-url needs --model too: the name that the server has for it.")
+    if settings.base_url:
+        return _by_address(settings.model, _checked(settings.base_url), settings.api)
+    name, _, model = settings.model.partition("/")
+    if name not in PROVIDERS or not model:
+        raise InputError(
+            f"'{settings.model}' is not provider/name, such as gemini/gemini-3-flash-preview. "
+            f"{suggest(name, PROVIDERS)} For any other server, add --base-url."
+        )
+    provider = PROVIDERS[name]
+    variable, key = _key(provider.key_variables or (OWN_KEY_VARIABLE,))
+    if provider.key_variables and not key:
+        raise InputError(f"{settings.model} needs a key. Set {variable} in the environment.")
+    url = _checked(_moved_address(name) or provider.url)
+    return Endpoint(
+        name,
+        model,
+        url,
+        settings.api or provider.api,
+        variable,
+        key if provider.key_variables else None,
+    )
+
+
+def public_address(url: str) -> str:
+    """Without the parts that may hold a password or a token."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+
+
+def secrets(base_url: str | None = None) -> list[str]:
+    """Every value that must never be written or shown. Short ones are placeholders."""
+    variables = [OWN_KEY_VARIABLE, *(v for p in PROVIDERS.values() for v in p.key_variables)]
+    values = [os.environ.get(variable, "").strip() for variable in variables]
+    parts = urlsplit(base_url or "")
+    return [value for value in (*values, parts.password or "", parts.query) if len(value) >= 8]
+
+
+def redact(text: str, hidden: list[str]) -> str:
+    for secret in hidden:
+        text = text.replace(secret, "[redacted]")
+    return text
+
+
+def _by_address(model: str, url: str, api: Api | None) -> Endpoint:
+    """A provider's key goes to that provider's own host, and to no other."""
+    origin = urlsplit(url)[:2]
+    for name, provider in PROVIDERS.items():
+        if provider.key_variables and urlsplit(provider.url)[:2] == origin:
+            key = _key((*provider.key_variables, OWN_KEY_VARIABLE))
+            return Endpoint(name, model, url, api or "chat", *key)
+    return Endpoint(None, model, url, api or "chat", *_key((OWN_KEY_VARIABLE,)))
+
+
+def _key(variables: tuple[str, ...]) -> tuple[str, str | None]:
+    for variable in variables:
+        if key := os.environ.get(variable, "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise InputError(f"{variable} holds characters that no key has. Copy it again.")
+            return variable, key
+    return variables[0], None
+
+
+def _moved_address(provider: str) -> str | None:
+    """Where the provider's own tools would connect, if the user has told them otherwise."""
+    if provider == "openai":
+        return os.environ.get("OPENAI_BASE_URL")
+    if provider == "ollama" and (host := os.environ.get("OLLAMA_HOST", "").rstrip("/")):
+        if "://" not in host:
+            host = f"http://{host}" + (
+                "" if host.rpartition(":")[2].isdigit() else f":{OLLAMA_PORT}"
+            )
+        return f"{host}/v1"
+    return None
+
+
+def _checked(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise InputError("The server's address must be a URL such as http://localhost:8080/v1.")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
+    return parts._replace(path=path).geturl()

@@ -1,0 +1,190 @@
+"""A model behind an OpenAI-compatible endpoint."""
+
+import functools
+import os
+import ssl
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import httpx2
+import openai
+import tenacity
+
+from lockedroom.errors import ModelError
+from lockedroom.jsonish import Json, dumps
+from lockedroom.logs import log
+from lockedroom.models import chat, failures, responses
+from lockedroom.models.base import Message, OutOfTime, ToolSpec, Turn, Usage
+from lockedroom.models.failures import LimitNotAccepted, Transient
+from lockedroom.models.providers import Endpoint, public_address
+
+MAX_ATTEMPTS = 7
+# An address that has never answered is more likely wrong than busy.
+MAX_FIRST_CONTACT_ATTEMPTS = 2
+REQUEST_PATIENCE = 600
+CONNECT_PATIENCE = 10
+# Servers refuse a cap above their model's own, so one is sent only when the budget is this low.
+LARGEST_CAP_SENT = 4096
+SMALLEST_CAP_SENT = 16
+CHARS_PER_TOKEN = 4
+
+BACKOFF = tenacity.wait_exponential_jitter(max=60)
+
+
+class RemoteModel:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._dialect = responses if endpoint.api == "responses" else chat
+        self._client = _client(endpoint)
+        self._has_answered = False
+
+    def respond(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec],
+        *,
+        seconds: float,
+        tokens: int | None,
+    ) -> Turn:
+        deadline = time.monotonic() + seconds
+        body = {"model": self._endpoint.model, **self._dialect.request(messages, tools)}
+        if tokens is not None and tokens <= LARGEST_CAP_SENT:
+            cap = {
+                self._dialect.output_limit_field(self._endpoint.provider): max(
+                    tokens, SMALLEST_CAP_SENT
+                )
+            }
+            try:
+                return self._persist(body | cap, messages, deadline)
+            except LimitNotAccepted:
+                log.info("the server takes no cap on a reply's length")
+        return self._persist(body, messages, deadline)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _persist(self, body: Json, history: Sequence[Message], deadline: float) -> Turn:
+        def should_stop(state: tenacity.RetryCallState) -> bool:
+            attempts = MAX_ATTEMPTS if self._has_answered else MAX_FIRST_CONTACT_ATTEMPTS
+            too_late = time.monotonic() + state.upcoming_sleep >= deadline
+            return state.attempt_number >= attempts or too_late
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(Transient),
+            wait=_wait,
+            stop=should_stop,
+            before_sleep=self._announce_retry,
+        )
+        try:
+            return retrying(self._attempt, body, history, deadline)
+        except tenacity.RetryError as error:
+            last = error.last_attempt
+            raise ModelError(
+                f"{last.exception()} Gave up after attempt {last.attempt_number}. "
+                "Check that the server is up and the address is right."
+            ) from None
+
+    def _announce_retry(self, state: tenacity.RetryCallState) -> None:
+        log.warning(f"{_failure(state)} Trying again in {state.upcoming_sleep:.0f} s.")
+
+    def _attempt(self, body: Json, history: Sequence[Message], deadline: float) -> Turn:
+        address = public_address(self._endpoint.url)
+        try:
+            reply = self._post(body, deadline)
+        except openai.APIStatusError as error:
+            self._has_answered = True
+            headers = error.response.headers
+            raise failures.classify(
+                error.status_code, error.body, headers, self._endpoint
+            ) from None
+        except openai.APIConnectionError as error:
+            self._has_answered |= not isinstance(
+                error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
+            )
+            raise Transient(f"No answer from {address}: {error.__cause__ or error}.") from None
+        except (ValueError, RecursionError):
+            self._has_answered = True
+            raise Transient(f"{address} sent broken JSON.") from None
+        self._has_answered = True
+        if failure := failures.hidden_in(reply, self._endpoint):
+            raise failure
+        try:
+            turn: Turn = self._dialect.turn(reply, history)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise Transient(f"{address} sent a reply with no message in it.") from None
+        if turn.usage.estimated:
+            turn.usage = _estimate(body, turn)
+        return turn
+
+    def _post(self, body: Json, deadline: float) -> Any:
+        """On a thread, since HTTP time limits restart with every byte that a server trickles."""
+        timeout = httpx2.Timeout(REQUEST_PATIENCE, connect=CONNECT_PATIENCE)
+        reply: Future[Any] = Future()
+
+        def post() -> None:
+            try:
+                reply.set_result(
+                    self._client.post(
+                        self._dialect.PATH, body=body, cast_to=object, options={"timeout": timeout}
+                    )
+                )
+            except Exception as error:
+                reply.set_exception(error)
+
+        threading.Thread(target=post, daemon=True).start()
+        try:
+            return reply.result(max(0, deadline - time.monotonic()))
+        except TimeoutError:
+            raise OutOfTime from None
+
+
+def _client(endpoint: Endpoint) -> openai.OpenAI:
+    # The SDK adds OpenAI's own settings from the environment, whatever server it is talking to.
+    custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    foreign = [
+        "OpenAI-Organization",
+        "OpenAI-Project",
+        *(h.partition(":")[0].strip() for h in custom),
+    ]
+    headers: dict[str, Any] = {}
+    if endpoint.provider != "openai":
+        headers = dict.fromkeys(filter(None, foreign), openai.omit)
+    key = endpoint.key or "none"
+    address = urlsplit(endpoint.url)
+    return openai.OpenAI(
+        api_key=key,
+        base_url=address._replace(query="").geturl(),
+        default_query=dict(parse_qsl(address.query)),
+        default_headers={**headers, "Authorization": f"Bearer {key}"},
+        max_retries=0,
+        http_client=openai.DefaultHttpxClient(verify=_tls_context()),
+    )
+
+
+@functools.cache
+def _tls_context() -> ssl.SSLContext:
+    """Loading the system's certificates takes longer than starting a run, so it is done once."""
+    return httpx2.create_ssl_context()
+
+
+def _failure(state: tenacity.RetryCallState) -> Transient:
+    failure = state.outcome and state.outcome.exception()
+    assert isinstance(failure, Transient)
+    return failure
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    asked = _failure(state).wait
+    return BACKOFF(state) if asked is None else asked
+
+
+def _estimate(body: Json, turn: Turn) -> Usage:
+    read = len(dumps(body)) // CHARS_PER_TOKEN
+    written = len(turn.text + "".join(dumps(c.arguments) for c in turn.calls)) // CHARS_PER_TOKEN
+    return Usage(
+        input_tokens=read, output_tokens=written, total_tokens=read + written, estimated=True
+    )

@@ -1,0 +1,74 @@
+"""The Responses API, with nothing stored on the provider's side."""
+
+from collections.abc import Sequence
+
+from lockedroom.jsonish import Json, dumps, storable
+from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec, Turn, Usage
+from lockedroom.models.calls import CallReader, read_usage
+from lockedroom.text import well_formed
+
+PATH = "/responses"
+
+
+def output_limit_field(provider: str | None) -> str:
+    return "max_output_tokens"
+
+
+def request(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Json:
+    return {
+        "input": [item for message in messages for item in _encode(message)],
+        # Strict mode is this API's default, and forbids optional arguments.
+        "tools": [{"type": "function", "strict": False, **tool.as_function()} for tool in tools],
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+    }
+
+
+def turn(reply: Json, history: Sequence[Message]) -> Turn:
+    output = reply["output"]
+    reader = CallReader(history)
+    calls, texts, items = [], [], []
+    for item in output:
+        kept = {key: value for key, value in item.items() if value is not None and key != "status"}
+        if item["type"] == "function_call":
+            is_last_of_partial = reply.get("status") == "incomplete" and item is output[-1]
+            call = reader.read(
+                item.get("call_id"),
+                item.get("name"),
+                item.get("arguments"),
+                cut_off=is_last_of_partial or item.get("status") == "incomplete",
+                carry={},
+            )
+            calls.append(call)
+            kept.update(call_id=call.id, name=call.name, arguments=dumps(call.arguments))
+        elif item["type"] == "message":
+            kept["status"] = item.get("status") or "completed"
+            texts += [part.get("text") or part.get("refusal") or "" for part in item["content"]]
+        items.append(kept)
+    # Reasoning is refused when it is sent back without the item that it led to.
+    while items and items[-1]["type"] == "reasoning":
+        items.pop()
+    return Turn(
+        text=well_formed("".join(texts)),
+        calls=calls,
+        usage=read_usage(reply.get("usage"), "input_tokens", "output_tokens")
+        or Usage(estimated=True),
+        carry={"output": storable(items)},
+    )
+
+
+def _encode(message: Message) -> list[Json]:
+    if isinstance(message, Prompt):
+        return [{"role": message.role, "content": message.text}]
+    if isinstance(message, ToolOutput):
+        return [
+            {"type": "function_call_output", "call_id": message.call_id, "output": message.content}
+        ]
+    if "output" in message.carry:
+        return list(message.carry["output"])
+    # A turn that came through another API, in a run that was then resumed.
+    said: list[Json] = [{"role": "assistant", "content": message.text}] if message.text else []
+    return said + [
+        {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": dumps(c.arguments)}
+        for c in message.calls
+    ]

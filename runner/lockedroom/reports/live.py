@@ -1,0 +1,84 @@
+"""A run's steps, shown as they happen."""
+
+from rich.console import Console
+from rich.text import Text
+
+from lockedroom.reports.steps import describe_call, describe_result
+from lockedroom.reports.terminal import hanging, one_line, plain
+from lockedroom.text import counted, printable, shorten
+from lockedroom.traces.events import (
+    Answered,
+    Event,
+    Responded,
+    Resumed,
+    Ruled,
+    ShellOpened,
+    Started,
+)
+
+PREVIEW_LINES = 3
+REPLAY_NOTICE = (
+    "This is a replay: no model is called. The model's turns come from a recording, while every "
+    "command runs live and the verdict is checked afresh."
+)
+MARGIN = " " * 3
+
+
+class LiveView:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._numbered_step = 0
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Started():
+                self._show_start(event)
+            case Resumed():
+                self._console.print("Resuming. Earlier calls are run again to restore the sandbox.")
+            case ShellOpened(shell=shell) if shell.versions:
+                held = sum(check.status == "held" for check in shell.checks)
+                isolation = f"{held} isolation checks held" if held else "an emulator, no container"
+                self._console.print(one_line(f"Shell: {shell.name}, {isolation}.", "dim"), "\n")
+            case Responded(turn=turn) if turn.text.strip():
+                self._row(event.step, one_line(shorten(turn.text, 400), "italic"))
+            case Answered() if (
+                event.tool != "submit_verdict" or "error" in event.result.content[:9]
+            ):
+                self._show_call(event)
+            case Ruled(ruling=ruling):
+                outcome = ("accepted", "green") if ruling.accepted else ("rejected", "red")
+                self._row(event.step, Text.assemble(("submit_verdict ", "bold"), outcome))
+                for problem in ruling.problems:
+                    self._row(event.step, one_line(shorten(problem, 400), "red"))
+
+    def _show_start(self, event: Started) -> None:
+        model = "a recorded model" if event.replayed else event.settings.get("model")
+        heading = (
+            f"Investigating {event.case.name} ({counted(event.case.files, 'file')}) with {model}"
+        )
+        self._console.print(one_line(heading, "bold"))
+        if event.replayed:
+            self._console.print(REPLAY_NOTICE, style="yellow")
+
+    def _show_call(self, event: Answered) -> None:
+        self._row(
+            event.step, plain(shorten(describe_call(event.tool, event.arguments), 600), "bold")
+        )
+        result = event.result
+        lines = [line for line in describe_result(result.content).split("\n") if line.strip()]
+        for line in lines[:PREVIEW_LINES]:
+            text = shorten(printable(line[:400]).expandtabs(4), max(20, self._console.width - 8))
+            self._row(event.step, plain(f"│ {text}", "red" if result.failed else "dim"))
+        remarks = [
+            len(lines) > PREVIEW_LINES and counted(len(lines) - PREVIEW_LINES, "more line"),
+            result.exit_code and f"status {result.exit_code}",
+            result.timed_out and "timed out",
+            result.truncated and "truncated",
+        ]
+        if any(remarks):
+            self._row(event.step, plain(f"└ {', '.join(str(r) for r in remarks if r)}", "dim"))
+
+    def _row(self, step: int, text: Text) -> None:
+        label = MARGIN if step == self._numbered_step else f"{step:>3}"
+        self._numbered_step = step
+        self._console.print(hanging((Text(label, "cyan"), text)))

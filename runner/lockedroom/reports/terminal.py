@@ -1,0 +1,44 @@
+"""The one way that text reaches a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from lockedroom.text import printable
+
+# When the output is not a terminal, rich would wrap at 80.
+PIPE_WIDTH = 100
+
+
+def open_console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = max(console.width, PIPE_WIDTH)
+    return console
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(printable(str(text)), style=style)
+
+
+def one_line(text: object, style: str = "") -> Text:
+    """For text that stands beside ours, where a line break could pass for a line of the host's."""
+    return plain(" ".join(str(text).split()), style)
+
+
+def table(*headings: str) -> Table:
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings:
+        grid.add_column(heading, overflow="fold")
+    return grid
+
+
+def hanging(*rows: tuple[Text | str, Text]) -> Table:
+    """Labels beside texts that wrap under themselves."""
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True, justify="right")
+    grid.add_column(overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return grid

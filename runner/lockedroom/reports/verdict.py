@@ -1,0 +1,132 @@
+"""A run's outcome, laid out for a terminal."""
+
+import json
+
+from rich.console import Console
+from rich.panel import Panel
+from rich.text import Text
+
+from lockedroom.agent.investigation import HOW_TO_NAME_A_MODEL
+from lockedroom.agent.outcome import Outcome
+from lockedroom.models import Usage
+from lockedroom.reports.terminal import hanging, one_line, plain, table
+from lockedroom.text import counted
+from lockedroom.verdicts import Citation
+from lockedroom.verdicts.builtin import Answer, DetectiveVerdict
+from lockedroom.verdicts.task import TaskKind
+
+STATUS_STYLES = {"verified": "green", "observed": "yellow", "unsupported": "red"}
+BAR_WIDTH = 10
+
+
+def show_outcome(console: Console, outcome: Outcome, kind: TaskKind) -> None:
+    console.print()
+    if outcome.verdict is not None:
+        {"detective": _show_accusation, "question": _show_answer, "custom": _show_custom}[kind](
+            console, outcome
+        )
+        console.print()
+    style = "bold green" if outcome.status == "accepted" else "bold red"
+    console.print(one_line(summarise(outcome), style))
+    if outcome.correct is not None and outcome.verdict is not None:
+        console.print(f"It {'matches' if outcome.correct else 'does not match'} the answer key.")
+    spent = "" if outcome.replayed else f", {describe_usage(outcome.usage)}"
+    console.print(
+        one_line(f"{counted(outcome.steps, 'step')}{spent}. Trace: {outcome.trace}", "dim"),
+        soft_wrap=True,
+    )
+    if outcome.replayed:
+        console.print(f"That was a replay, with no model. {HOW_TO_NAME_A_MODEL}", style="yellow")
+
+
+def summarise(outcome: Outcome) -> str:
+    counts = {name: sum(c.status == name for c in outcome.citations) for name in STATUS_STYLES}
+    tally = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
+    if outcome.status == "accepted":
+        return f"Accepted. Citations: {tally or 'none, so only its shape was checked'}."
+    label = {"ungrounded": "Ungrounded", "no_verdict": "No verdict", "error": "Error"}[
+        outcome.status
+    ]
+    return f"{label}. {outcome.reason or ''}" + (f" Citations: {tally}." if tally else "")
+
+
+def describe_usage(usage: Usage) -> str:
+    if usage.estimated:
+        return f"about {usage.total_tokens:,} tokens (estimated: the server reported none)"
+    cached = f", {usage.cached_tokens:,} of them cached" if usage.cached_tokens else ""
+    return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
+
+
+def _show_accusation(console: Console, outcome: Outcome) -> None:
+    found = DetectiveVerdict.model_validate(outcome.verdict)
+    accused = found.verdict
+    _show_headline(console, outcome, accused.murderer, accused.confidence, accused.motive)
+    headings = [
+        Text.assemble(
+            one_line(clue.item, "bold"),
+            " → ",
+            one_line(clue.implicates),
+            "\n",
+            one_line(clue.significance),
+        )
+        for clue in found.evidence_chain
+    ]
+    _show_citations(console, outcome.citations, headings)
+    console.print("\nSuspects", style="bold underline")
+    grid = table("Name", "Suspicion", "Alibi", "Motive")
+    grid.columns[0].min_width = grid.columns[1].min_width = BAR_WIDTH + 4
+    grid.columns[2].min_width = len("unverified")
+    for suspect in sorted(found.suspect_rankings, key=lambda each: -each.suspicion_score):
+        filled = round(suspect.suspicion_score * BAR_WIDTH / 100)
+        bar = f"{'█' * filled:░<{BAR_WIDTH}}\N{NO-BREAK SPACE}{suspect.suspicion_score:.0f}"
+        grid.add_row(
+            one_line(suspect.name), bar, suspect.alibi_status, one_line(suspect.motive or "")
+        )
+    console.print(grid)
+    console.print("\nDeductions", style="bold underline")
+    console.print(hanging(*(("  •", one_line(deduction)) for deduction in found.key_deductions)))
+
+
+def _show_answer(console: Console, outcome: Outcome) -> None:
+    found = Answer.model_validate(outcome.verdict)
+    _show_headline(console, outcome, found.answer, found.confidence, "")
+    _show_citations(console, outcome.citations, [])
+
+
+def _show_custom(console: Console, outcome: Outcome) -> None:
+    console.print(_panel(outcome, plain(json.dumps(outcome.verdict, indent=2, ensure_ascii=False))))
+    _show_citations(console, outcome.citations, [])
+
+
+def _show_headline(
+    console: Console, outcome: Outcome, answer: str, confidence: float, why: str
+) -> None:
+    body = Text.assemble(plain(answer, "bold"), f"  ({confidence:.0f}% confident)")
+    console.print(_panel(outcome, Text.assemble(body, "\n", plain(why)) if why else body))
+
+
+def _panel(outcome: Outcome, body: Text) -> Panel:
+    is_accepted = outcome.status == "accepted"
+    title = Text("Verdict" if is_accepted else "Verdict, not accepted")
+    return Panel(
+        body, title=title, title_align="left", border_style="green" if is_accepted else "red"
+    )
+
+
+def _show_citations(console: Console, citations: list[Citation], headings: list[Text]) -> None:
+    if citations:
+        console.print("\nEvidence", style="bold underline")
+    for index, citation in enumerate(citations):
+        place = citation.source + (f", line {citation.line}" if citation.line else "")
+        weaker = "seen in a command's output only" if citation.status == "observed" else None
+        remark = citation.reason or weaker
+        lines = [
+            *(headings[index : index + 1] if len(headings) == len(citations) else ()),
+            one_line(f"“{citation.quote}”", "italic"),
+            Text.assemble(
+                (citation.status, STATUS_STYLES[citation.status]),
+                " ",
+                one_line(place + (f" ({remark})" if remark else ""), "dim"),
+            ),
+        ]
+        console.print(hanging((f"{index + 1:>2}.", Text("\n").join(lines))))

@@ -1,0 +1,57 @@
+"""pydantic's schemas and errors, put as a model needs them."""
+
+import copy
+import functools
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from lockedroom.jsonish import Json
+
+MAX_ERRORS = 20
+
+
+def plain_schema(model: type[BaseModel]) -> Json:
+    """Without titles, which cost tokens, and references, which some servers cannot follow."""
+    return copy.deepcopy(_plain_schema(model))
+
+
+@functools.lru_cache(maxsize=64)
+def _plain_schema(model: type[BaseModel]) -> Json:
+    schema = model.model_json_schema()
+    definitions = schema.get("$defs", {})
+
+    def expand(node: Any, parents: tuple[str, ...]) -> Any:
+        if isinstance(node, list):
+            return [expand(item, parents) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if isinstance(node.get("$ref"), str):
+            name = node["$ref"].rpartition("/")[2]
+            if name in parents:
+                raise RecursionError
+            beside = {key: value for key, value in node.items() if key != "$ref"}
+            return expand({**definitions[name], **beside}, (*parents, name))
+        return {
+            key: expand(value, parents)
+            for key, value in node.items()
+            if key != "$defs" and not (key == "title" and isinstance(value, str))
+        }
+
+    try:
+        expanded: Json = expand(schema, ())
+    except RecursionError:
+        return {"type": "object", **schema}
+    return expanded
+
+
+def describe_errors(error: ValidationError) -> list[str]:
+    return [
+        located(each["loc"], each["msg"].removeprefix("Value error, "))
+        for each in error.errors()[:MAX_ERRORS]
+    ]
+
+
+def located(path: tuple[str | int, ...], problem: str) -> str:
+    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    return f"{where.removeprefix('.')}: {problem}." if where else f"{problem}."

@@ -1,0 +1,135 @@
+"""Every setting and limit, with its default. Flags, keyword arguments and traces share them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self, TypedDict
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from lockedroom.errors import InputError, suggest
+
+ShellName = Literal["docker"]
+ToolSetName = Literal["shell", "files"]
+Api = Literal["chat", "responses"]
+LimitName = Literal["memory", "cpus", "pids", "scratch"]
+
+CASE_FILES = "/case-files"
+WORKSPACE = "/workspace"
+SCRATCH_FOLDERS = (WORKSPACE, "/tmp")
+# A sandbox ends itself after this many seconds, in case its host hangs on to it forgotten.
+LIFETIME = 24 * 3600
+
+_SIZE_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_TIME_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+def _to_bytes(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", value.strip().lower())
+    if not match:
+        raise ValueError("give a size such as 512m or 2g")
+    return int(float(match[1]) * _SIZE_UNITS[match[2]])
+
+
+def _to_seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(\d*\.?\d+) ?([smh]?)", value.strip().lower())
+    if not match:
+        raise ValueError("give seconds, or a time such as 90s, 30m or 2h")
+    return float(match[1]) * _TIME_UNITS[match[2]]
+
+
+def _to_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def show_size(size: float) -> str:
+    unit = [unit for unit, factor in _SIZE_UNITS.items() if factor <= max(size, 1)][-1]
+    return f"{round(size / _SIZE_UNITS[unit], 1):g} {unit.upper()}B"
+
+
+Size = Annotated[int, BeforeValidator(_to_bytes)]
+Seconds = Annotated[float, Field(gt=0, le=LIFETIME), BeforeValidator(_to_seconds)]
+
+
+class SandboxSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    shell: ShellName = "docker"
+    image: str | None = None
+    runtime: str | None = None
+    timeout: Seconds = 30
+    max_output: int = Field(default=30_000, ge=1, le=16_000_000)
+    memory: Size = Field(default=512 << 20, ge=32 << 20)
+    cpus: float = Field(default=1, ge=0.01)
+    pids: int = Field(default=256, ge=8)
+    scratch: Size = Field(default=128 << 20, ge=64 << 10)
+    waive_limit: Annotated[tuple[LimitName, ...], BeforeValidator(_to_list)] = ()
+    copy_files: bool = False
+    exclude: Annotated[tuple[str, ...], BeforeValidator(_to_list)] = ()
+    include_secrets: bool = False
+    max_archive_size: Size = Field(default=8 << 30, ge=1)
+    max_archive_files: int = Field(default=500_000, ge=1)
+    max_archive_depth: int = Field(default=64, ge=1, le=256)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Build from keyword arguments, where None means the default. Raises InputError."""
+        for name in options.keys() - cls.model_fields.keys():
+            raise InputError(f"There is no setting '{name}'. {suggest(name, cls.model_fields)}")
+        try:
+            return cls(**{name: value for name, value in options.items() if value is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            name, reason = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
+            if name in ("memory", "scratch") and "ge" in first.get("ctx", {}):
+                reason = f"give at least {show_size(first['ctx']['ge'])}, with a unit, as in 512m"
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} cannot be {options[name]!r}: {reason}.") from None
+
+
+class RunSettings(SandboxSettings):
+    model: str | None = None
+    base_url: str | None = None
+    api: Api | None = None
+    tools: ToolSetName = "shell"
+    question: str | None = Field(default=None, pattern=r"\S")
+    max_steps: int = Field(default=50, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    deadline: Seconds = 30 * 60
+
+
+class SandboxOptions(TypedDict, total=False):
+    """`SandboxSettings` as keyword arguments."""
+
+    shell: ShellName
+    image: str | None
+    runtime: str | None
+    timeout: float
+    max_output: int
+    memory: int | str
+    cpus: float
+    pids: int
+    scratch: int | str
+    waive_limit: Sequence[LimitName]
+    copy_files: bool
+    exclude: Sequence[str]
+    include_secrets: bool
+    max_archive_size: int | str
+    max_archive_files: int
+    max_archive_depth: int
+
+
+class RunOptions(SandboxOptions, total=False):
+    """`RunSettings` as keyword arguments."""
+
+    model: str | None
+    base_url: str | None
+    api: Api | None
+    tools: ToolSetName
+    question: str | None
+    max_steps: int
+    max_tokens: int | None
+    deadline: float | str

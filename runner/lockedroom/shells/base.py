@@ -1,0 +1,105 @@
+"""What every shell offers."""
+
+import errno
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, runtime_checkable
+
+from pydantic import BaseModel
+
+from lockedroom.errors import SandboxError
+from lockedroom.settings import CASE_FILES, WORKSPACE
+from lockedroom.text import well_formed
+
+TIMED_OUT = 124
+MAX_COMMAND = 4 << 20
+ENVIRONMENT = {"HOME": WORKSPACE, "LANG": "C.UTF-8", "TZ": "UTC", "TERM": "dumb", "PAGER": "cat"}
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    """What a command printed and how it ended. A failing command is a result like any other."""
+
+    stdout: str
+    stderr: str
+    exit_code: int
+    #: The command was ended at its time limit, and `exit_code` is 124.
+    timed_out: bool = False
+    #: The middle of stdout or stderr was dropped. A line in its place says how much.
+    truncated: bool = False
+    #: What the sandbox has to add: a limit that was met, or a restart of the shell.
+    notes: tuple[str, ...] = ()
+
+
+class Check(BaseModel):
+    """One isolation promise, and what was seen."""
+
+    name: str
+    status: Literal["held", "broken", "waived"]
+    seen: str
+    remedy: str = ""
+
+
+class IsolationBroken(SandboxError):
+    def __init__(self, message: str, checks: list[Check]) -> None:
+        super().__init__(message)
+        self.checks = checks
+
+
+class ShellIdentity(BaseModel):
+    name: str
+    versions: dict[str, str]
+    image: str | None = None
+    delivery: str | None = None
+    checks: list[Check] = []
+
+
+class Shell(Protocol):
+    """Methods may be called from any thread, and run one at a time.
+
+    Each raises SandboxError when the shell itself is broken or closed.
+    """
+
+    identity: ShellIdentity
+
+    def run(self, command: str, timeout: float | None = None) -> CommandResult: ...
+
+    def read(self, path: str, offset: int, size: int) -> tuple[bytes, int]:
+        """Up to `size` bytes from `offset`, and the file's whole size. Raises OSError."""
+
+    def write(self, path: str, content: bytes) -> None:
+        """Create or replace a file, and its folders. Raises OSError."""
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class ProgramRunner(Protocol):
+    """A shell that has real programs."""
+
+    def spawn(self, argv: Sequence[str], *, stdin: bytes, timeout: float) -> CommandResult: ...
+
+
+def refusal(command: str) -> CommandResult | None:
+    """The result for a command that no shell could be given."""
+    if "\0" in command:
+        reason = "it holds a NUL character, which bash cannot read. Use printf '\\0' to make one"
+    elif well_formed(command) != command:
+        reason = "it holds a lone surrogate, which is not text. Use $'\\xNN' for raw bytes"
+    elif len(command.encode()) > MAX_COMMAND:
+        reason = "it is longer than 4 MB. Write the data to a file instead"
+    else:
+        return None
+    return CommandResult("", f"The command was not run: {reason}.\n", 2)
+
+
+def timeout_note(seconds: float) -> str:
+    return f"The command was ended at the time limit of {seconds:g} s."
+
+
+def absolute(path: str) -> str:
+    """File tools start from the case, wherever the shell has moved to. Raises OSError."""
+    if "\0" in path or well_formed(path) != path:
+        raise OSError(errno.EINVAL, "A path cannot hold NUL or a lone surrogate", well_formed(path))
+    return posixpath.join(CASE_FILES, path)

@@ -1,0 +1,1 @@
+"""A real bash in a locked-down container."""

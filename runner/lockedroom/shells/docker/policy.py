@@ -1,0 +1,83 @@
+"""Everything that the engine is told about a sandbox. docs/security.md says how each is tested."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from lockedroom.settings import CASE_FILES, SCRATCH_FOLDERS, SandboxSettings
+
+LABEL = "lockedroom.run"
+NOBODY = 65534
+CPU_PERIOD = 100_000
+CONTROL_FOLDER = "/run/lockedroom"
+SHARED_MEMORY = 16 << 20
+
+
+def container_policy(
+    settings: SandboxSettings,
+    *,
+    run_id: str,
+    image: str,
+    image_volumes: Iterable[str],
+    case_mount: dict[str, Any],
+    bootstrap: str,
+) -> dict[str, Any]:
+    """The body of the Docker API's create request."""
+    scratch = f"rw,exec,nosuid,nodev,mode=1777,size={settings.scratch}"
+    tmpfs = {
+        # An image's VOLUME would be writable space on the host's disk, with no limit.
+        **{path: "ro,size=4096" for path in image_volumes if path != CASE_FILES},
+        **dict.fromkeys(SCRATCH_FOLDERS, scratch),
+        CONTROL_FOLDER: "rw,noexec,nosuid,nodev,mode=1777,size=8388608",
+    }
+    return {
+        "Image": image,
+        "Labels": {LABEL: run_id},
+        # The image chooses none of these. -I -S: nor does its environment steer Python.
+        "User": f"{NOBODY}:{NOBODY}",
+        "Entrypoint": ["python3", "-I", "-S", "-X", "utf8", "-c"],
+        "Cmd": [bootstrap],
+        "Healthcheck": {"Test": ["NONE"]},
+        "WorkingDir": "/",
+        # Nothing comes from the host: no variables, no proxy settings, no random host name.
+        "Env": [],
+        "Hostname": "lockedroom",
+        # The container ends with its stream, and so with this process, however that dies.
+        "OpenStdin": True,
+        "StdinOnce": True,
+        "AttachStdin": True,
+        "AttachStdout": True,
+        "AttachStderr": True,
+        "Tty": False,
+        "HostConfig": {
+            "AutoRemove": True,
+            "Runtime": settings.runtime or "",
+            # The supervisor must be PID 1, which nothing inside can signal.
+            "Init": False,
+            # Loopback only, in a namespace of its own.
+            "NetworkMode": "none",
+            "IpcMode": "private",
+            # No privilege now, and no setuid program gives any. The engine's seccomp profile stays.
+            "CapDrop": ["ALL"],
+            "SecurityOpt": ["no-new-privileges"],
+            # Only the tmpfs mounts can be written, and they vanish with the container.
+            "ReadonlyRootfs": True,
+            "Mounts": [{**case_mount, "Target": CASE_FILES, "ReadOnly": True}],
+            "Tmpfs": tmpfs,
+            "ShmSize": SHARED_MEMORY,
+            # Equal values mean no swap.
+            "Memory": settings.memory,
+            "MemorySwap": settings.memory,
+            "CpuPeriod": CPU_PERIOD,
+            "CpuQuota": round(settings.cpus * CPU_PERIOD),
+            "PidsLimit": settings.pids,
+            "Ulimits": [
+                # A core dump may be piped to a program on the host.
+                {"Name": "core", "Soft": 0, "Hard": 0},
+                {"Name": "nofile", "Soft": 4096, "Hard": 4096},
+                # Counted over every container of this user. Podman's own default can be refused.
+                {"Name": "nproc", "Soft": 32768, "Hard": 32768},
+            ],
+            # The default driver would copy all output to the host's disk, without rotation.
+            "LogConfig": {"Type": "none"},
+        },
+    }

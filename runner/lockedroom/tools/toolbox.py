@@ -1,0 +1,73 @@
+"""A set of tools, which answers every call with a result that a model can act on."""
+
+import errno
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from lockedroom.errors import suggest
+from lockedroom.jsonish import Json, dumps
+from lockedroom.models import ToolSpec
+from lockedroom.schemas import describe_errors, plain_schema
+from lockedroom.settings import WORKSPACE
+from lockedroom.text import shorten
+
+
+class ToolResult(BaseModel):
+    #: All that the model is shown. It holds no timings or random ids, so runs can be replayed.
+    content: str
+    failed: bool = False
+    exit_code: int | None = None
+    timed_out: bool = False
+    truncated: bool = False
+
+    @classmethod
+    def of(cls, fields: Json, **flags: Any) -> "ToolResult":
+        return cls(content=dumps(fields), **flags)
+
+    @classmethod
+    def error(cls, message: str) -> "ToolResult":
+        return cls.of({"error": message}, failed=True)
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="ignore")
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+@dataclass(frozen=True)
+class Tool(Generic[A]):
+    name: str
+    description: str
+    arguments: type[A]
+    #: Takes the arguments, and the most seconds that it may spend.
+    run: Callable[[A, float], ToolResult]
+
+
+class Toolbox:
+    def __init__(self, tools: Sequence[Tool[Any]], briefing: str = "") -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self.specs = [ToolSpec(t.name, t.description, plain_schema(t.arguments)) for t in tools]
+        #: What the model needs to be told before it can use them.
+        self.briefing = briefing
+
+    def call(self, name: str, arguments: Json, seconds: float = float("inf")) -> ToolResult:
+        """Raises SandboxError only."""
+        tool = self._tools.get(name)
+        if tool is None:
+            known = suggest(name, [*self._tools, "submit_verdict"])
+            return ToolResult.error(f"There is no tool '{shorten(name, 80)}'. {known}")
+        given = {key: value for key, value in arguments.items() if value is not None}
+        try:
+            parsed = tool.arguments.model_validate(given)
+        except ValidationError as error:
+            return ToolResult.error(f"Bad arguments. {' '.join(describe_errors(error))}")
+        try:
+            return tool.run(parsed, seconds)
+        except OSError as error:
+            hint = f" Write under {WORKSPACE} instead." if error.errno == errno.EROFS else ""
+            return ToolResult.error(f"{shorten(str(error.filename), 300)}: {error.strerror}.{hint}")

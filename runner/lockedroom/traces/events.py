@@ -1,0 +1,102 @@
+"""The events of a trace. Readers ignore fields and events that they do not know."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from lockedroom.cases import CaseIdentity
+from lockedroom.jsonish import Json
+from lockedroom.models import Turn, Usage
+from lockedroom.shells import ShellIdentity
+from lockedroom.tools import ToolResult
+from lockedroom.verdicts import Citation, Ruling
+from lockedroom.verdicts.task import TaskKind
+
+FORMAT = 1
+
+Status = Literal["accepted", "ungrounded", "no_verdict", "error"]
+
+
+class Event(BaseModel):
+    event: str
+    #: Seconds since the Unix epoch, set when it is written.
+    time: float = 0
+
+
+class Started(Event):
+    event: Literal["start"] = "start"
+    format: int = FORMAT
+    lockedroom: str
+    settings: Json
+    case: CaseIdentity
+    kind: TaskKind
+    question: str | None
+    verdict_schema: Json
+    #: The model's turns came from a recording.
+    replayed: bool = False
+
+
+class Resumed(Event):
+    event: Literal["resume"] = "resume"
+    settings: Json
+
+
+class ShellOpened(Event):
+    event: Literal["shell"] = "shell"
+    shell: ShellIdentity
+
+
+class Told(Event):
+    event: Literal["prompt"] = "prompt"
+    role: Literal["system", "user"]
+    text: str
+
+
+class Responded(Event):
+    event: Literal["turn"] = "turn"
+    step: int
+    turn: Turn
+
+
+class Answered(Event):
+    event: Literal["result"] = "result"
+    step: int
+    call_id: str
+    tool: str
+    #: As they were run, which an approver may have changed.
+    arguments: Json
+    #: False for a verdict, and for a call that was malformed or refused.
+    ran: bool
+    result: ToolResult
+
+
+class Ruled(Event):
+    event: Literal["ruling"] = "ruling"
+    step: int
+    #: None for a verdict that was written as text.
+    call_id: str | None
+    ruling: Ruling
+
+
+class Shortened(Event):
+    """From here on the model saw only the start of these results."""
+
+    event: Literal["shortened"] = "shortened"
+    call_ids: list[str]
+
+
+class Ended(Event):
+    event: Literal["end"] = "end"
+    status: Status
+    #: Why there is no accepted verdict.
+    reason: str | None = None
+    verdict: Json | None = None
+    citations: list[Citation] = []
+    correct: bool | None = None
+    steps: int = 0
+    usage: Usage = Usage()
+
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    kind.model_fields["event"].default: kind for kind in Event.__subclasses__()
+}

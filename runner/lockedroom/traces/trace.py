@@ -1,0 +1,98 @@
+"""A trace in memory, and reading one from disk."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from lockedroom.errors import InputError
+from lockedroom.jsonish import Json
+from lockedroom.models import Usage
+from lockedroom.text import as_text
+from lockedroom.traces.events import (
+    EVENT_TYPES,
+    FORMAT,
+    Ended,
+    Event,
+    Responded,
+    Resumed,
+    Ruled,
+    Started,
+)
+from lockedroom.verdicts import Ruling
+
+E = TypeVar("E", bound=Event)
+
+
+class Trace:
+    def __init__(self, path: Path, events: list[Event]) -> None:
+        self.path = path
+        self.events = events
+
+    def all(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def start(self) -> Started:
+        return self.all(Started)[0]
+
+    @property
+    def end(self) -> Ended | None:
+        """None while the run goes on, and if it was killed."""
+        last = self.events[-1]
+        return last if isinstance(last, Ended) else None
+
+    @property
+    def settings(self) -> Json:
+        return ([self.start.settings] + [event.settings for event in self.all(Resumed)])[-1]
+
+    @property
+    def steps(self) -> int:
+        return len(self.all(Responded))
+
+    @property
+    def usage(self) -> Usage:
+        return sum((event.turn.usage for event in self.all(Responded)), Usage())
+
+    @property
+    def best_ruling(self) -> Ruling | None:
+        """The last on a verdict that fits the schema."""
+        sound = [event.ruling for event in self.all(Ruled) if event.ruling.well_formed]
+        return sound[-1] if sound else None
+
+
+def read_trace(path: Path) -> Trace:
+    """A last line that was cut off by a kill is passed over. Raises InputError."""
+    try:
+        with path.open("rb") as file:
+            events = list(_parse(path, as_text(file) or iter(())))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the trace {path}: {error.strerror}. Check the path."
+        ) from None
+    if not events or not isinstance(events[0], Started):
+        raise InputError(f"{path} is not a trace. `lockedroom investigate` writes them to traces/.")
+    return Trace(path, events)
+
+
+def _parse(path: Path, lines: Iterator[str]) -> Iterator[Event]:
+    is_first = True
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            fields = json.loads(line)
+            name = fields["event"]
+            if name == "start" and fields["format"] > FORMAT:
+                raise InputError(
+                    f"{path} has format {fields['format']}. Upgrade lockedroom to read it."
+                )
+            if name in EVENT_TYPES:
+                yield EVENT_TYPES[name].model_validate(fields)
+        except (ValueError, ValidationError, LookupError, TypeError, RecursionError):
+            if is_first or not line.endswith("\n"):
+                return
+            raise InputError(f"Line {number} of {path} is damaged. Restore the file.") from None
+        is_first = False

@@ -1,0 +1,105 @@
+"""Writing a trace as the run goes."""
+
+import fcntl
+import os
+import re
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from lockedroom.errors import InputError
+from lockedroom.jsonish import dumps
+from lockedroom.models.providers import redact
+from lockedroom.traces.events import Event
+from lockedroom.traces.trace import Trace
+
+Listener = Callable[[Event], None]
+
+
+def new_trace_path(case_name: str) -> Path:
+    name = re.sub(r"[^\w.-]+", "-", case_name).strip(".-")[:60] or "case"
+    return Path("traces", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.jsonl")
+
+
+class TraceWriter(Trace):
+    """Each event is one write, so a killed run loses at most part of its last line."""
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        secrets: Sequence[str] = (),
+        listener: Listener | None = None,
+        earlier: Trace | None = None,
+    ) -> None:
+        """Continue `earlier`, in its own file or in a new one. Raises InputError."""
+        super().__init__(path, [])
+        self._secrets = [dumps(secret)[1:-1] for secret in secrets]
+        self._listener = listener
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # It holds whatever the agent read, so it is as private as the most private of that.
+            self._file = open(path, "a+b", opener=lambda p, flags: os.open(p, flags, 0o600))  # noqa: SIM115
+        except OSError as error:
+            raise self._cannot_write(error) from None
+        try:
+            self._claim(earlier)
+        except BaseException:
+            self._file.close()
+            raise
+
+    def add(self, event: Event) -> None:
+        event.time = round(time.time(), 3)
+        self._write(event)
+        if self._listener:
+            self._listener(event)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._file.close()
+
+    def _claim(self, earlier: Trace | None) -> None:
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"Another run is writing {self.path}. Wait for it to end.") from None
+        if earlier and self.path.samefile(earlier.path):
+            self._drop_torn_line(earlier)
+            self.events = list(earlier.events)
+            return
+        if self._file.tell():
+            raise InputError(f"{self.path} already exists. Choose another --trace, or delete it.")
+        for event in earlier.events if earlier else ():
+            self._write(event)
+
+    def _drop_torn_line(self, earlier: Trace) -> None:
+        self._file.seek(0)
+        content = self._file.read()
+        if b"\0" in content:
+            raise InputError(f"{self.path} is no longer UTF-8. Add --trace to go on in a new file.")
+        whole, _, last = content.rpartition(b"\n")
+        if last and last == _line(earlier.events[-1]).encode().rstrip():
+            self._file.write(b"\n")
+        elif last:
+            self._file.truncate(len(whole) + 1)
+
+    def _write(self, event: Event) -> None:
+        try:
+            self._file.write(redact(_line(event), self._secrets).encode())
+            self._file.flush()
+        except OSError as error:
+            raise self._cannot_write(error) from None
+        self.events.append(event)
+
+    def _cannot_write(self, error: OSError) -> InputError:
+        return InputError(f"Cannot write {self.path}: {error.strerror}. Choose another --trace.")
+
+
+def _line(event: Event) -> str:
+    # Some readers end a line at these too.
+    text = dumps(event.model_dump())
+    return re.sub("[\x85\u2028\u2029]", lambda char: f"\\u{ord(char[0]):04x}", text) + "\n"

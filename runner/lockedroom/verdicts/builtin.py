@@ -1,0 +1,62 @@
+"""The two verdicts that need no schema file."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from lockedroom.cases.manifest import answer_words
+
+Score = Annotated[float, Field(ge=0, le=100, strict=True)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, str_strip_whitespace=True)
+
+
+class Evidence(_Part):
+    source: str = Field(description="The file that holds the quote.")
+    quote: str = Field(description="One unbroken passage, copied exactly.")
+
+
+class Answer(_Part):
+    answer: Text = Field(description="The answer alone, as briefly as it can be put.")
+    confidence: Score
+    evidence: list[Evidence] = Field(min_length=1)
+
+
+class Accusation(_Part):
+    murderer: Text = Field(description="The full name alone.")
+    confidence: Score
+    motive: Text
+
+
+class Clue(Evidence):
+    item: Text
+    implicates: str
+    significance: Text
+
+
+class Suspect(_Part):
+    name: Text
+    suspicion_score: Score
+    alibi_status: Literal["verified", "unverified", "broken"]
+    motive: str | None = None
+
+
+class DetectiveVerdict(_Part):
+    verdict: Accusation
+    evidence_chain: list[Clue] = Field(min_length=1)
+    suspect_rankings: list[Suspect] = Field(min_length=1)
+    key_deductions: list[str]
+
+    @model_validator(mode="after")
+    def _murderer_ranks_first(self) -> Self:
+        top = max(self.suspect_rankings, key=lambda suspect: suspect.suspicion_score)
+        if answer_words(top.name) != answer_words(self.verdict.murderer):
+            raise ValueError(
+                f"The murderer is {self.verdict.murderer}, but the top-ranked suspect is "
+                f"{top.name}. They must be one person, under the same name"
+            )
+        return self

@@ -1,0 +1,98 @@
+"""Finding a quote in a text of any size, allowing for how text gets copied."""
+
+import bisect
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import TextIO
+
+MIN_LETTERS = 8
+BLOCK = 1 << 20
+MIN_OVERLAP = 16 << 10
+CONTEXT = 400
+
+_PLAIN_FORMS = {
+    **dict.fromkeys("‘’‚‛′ʼ‹›", "'"),
+    **dict.fromkeys("“”„‟«»", '"'),
+    **dict.fromkeys("‐‒–—―−", "-"),
+    **dict.fromkeys("\u00ad\u200b\u2060\ufeff", ""),
+}
+_TYPOGRAPHY = re.compile(f"[{''.join(_PLAIN_FORMS)}]")
+# A quotation that wraps in Markdown has a > at the start of each line.
+_QUOTE_MARKERS = re.compile(r"^[ \t]*(?:>(?:[ \t]+|$))+", re.MULTILINE)
+_EMPHASIS = re.compile(r"[*_`]+")
+
+
+@dataclass(frozen=True)
+class Location:
+    line: int
+    # The lines that the quote is on, in three parts: before it, the quote as written, after it.
+    passage: tuple[str, str, str]
+
+
+def normalise(text: str) -> str:
+    text = _fold(text)
+    if ">" in text:
+        text = _QUOTE_MARKERS.sub("", text)
+    return " ".join(_EMPHASIS.sub(_drop_emphasis, text).split())
+
+
+def is_trivial(quote: str) -> bool:
+    """A Chinese or Japanese character says about as much as two letters."""
+    letters = [char for char in normalise(quote) if char.isalnum()]
+    wide = sum(unicodedata.east_asian_width(char) == "W" for char in letters)
+    return len(letters) + wide < MIN_LETTERS
+
+
+def find_quote(quote: str, text: TextIO) -> Location | None:
+    """Where `quote` first is. Memory depends on the quote's length, and not on the text's."""
+    wanted = normalise(quote)
+    # Normalising is slow, and a block that lacks this word need not be.
+    landmark = max(re.findall(r"[^\W_]+", wanted), key=len, default="")
+    overlap = max(MIN_OVERLAP, 8 * len(quote))
+    window, lines_before = "", 0
+    while block := text.read(BLOCK):
+        lines_before += window.count("\n", 0, max(0, len(window) - overlap))
+        window = window[-overlap:] + block + text.readline(MIN_OVERLAP)
+        if landmark in _fold(window) and (start := _index(wanted, normalise(window))) >= 0:
+            return _locate(window, start, start + len(wanted), lines_before)
+    return None
+
+
+def _fold(text: str) -> str:
+    if text.isascii():
+        return text
+    return _TYPOGRAPHY.sub(lambda mark: _PLAIN_FORMS[mark[0]], unicodedata.normalize("NFKC", text))
+
+
+def _drop_emphasis(marks: re.Match[str]) -> str:
+    """The marks in `2*3`, `user_id` and `a * b` are not emphasis."""
+    before = marks.string[marks.start() - 1 : marks.start()] if marks.start() else ""
+    after = marks.string[marks.end() : marks.end() + 1]
+    is_literal = (before.isalnum() and after.isalnum()) or (before == after == " ")
+    return marks[0] if is_literal else ""
+
+
+def _index(wanted: str, text: str) -> int:
+    """Like `find`, but "paid $15" is not found in "paid $150" or "paid $15,000"."""
+    pattern = re.escape(wanted)
+    if wanted[:1].isdigit():
+        pattern = rf"(?<!\d)(?<!\d\.){pattern}"
+    if wanted[-1:].isdigit():
+        pattern = rf"{pattern}(?!\d|\.\d|,\d\d\d(?!\d|-))"
+    match = re.search(pattern, text) if wanted in text else None
+    return match.start() if match else -1
+
+
+def _locate(window: str, start: int, end: int, lines_before: int) -> Location:
+    """Map a span of the normalised window back to the window as it was written."""
+
+    def shortest_prefix(length: int) -> int:
+        sizes = range(len(window) + 1)
+        return bisect.bisect_left(sizes, length, key=lambda size: len(normalise(window[:size])))
+
+    first, last = shortest_prefix(start + 1) - 1, shortest_prefix(end)
+    before = window[max(0, first - CONTEXT) : first].split("\n")[-3:]
+    after = window[last : last + CONTEXT].split("\n")[:3]
+    passage = "\n".join(before), window[first:last], "\n".join(after)
+    return Location(lines_before + window.count("\n", 0, first) + 1, passage)

@@ -1,0 +1,67 @@
+"""The host's ruling on a whole verdict."""
+
+from pydantic import BaseModel
+
+from lockedroom.cases import Case
+from lockedroom.jsonish import Json, dumps, walk
+from lockedroom.text import shorten
+from lockedroom.verdicts.citations import Citation, check_citation
+from lockedroom.verdicts.forms import Form, expects_citations
+from lockedroom.verdicts.sightings import Sightings
+
+MAX_CITATIONS = 200
+
+
+class Ruling(BaseModel):
+    verdict: Json
+    #: It fits the schema, whatever its citations are worth.
+    well_formed: bool
+    citations: list[Citation] = []
+    problems: list[str] = []
+
+    @property
+    def accepted(self) -> bool:
+        return not self.problems
+
+
+class Referee:
+    def __init__(self, case: Case, form: Form) -> None:
+        self._case = case
+        self._form = form
+        self.sightings = Sightings()
+
+    def rule(self, verdict: Json) -> Ruling:
+        problems = self._form.problems(verdict)
+        well_formed = not problems
+        cited = cited_in(verdict)
+        if len(cited) > MAX_CITATIONS:
+            problems.append(f"There are {len(cited)} citations. Keep the best {MAX_CITATIONS}.")
+        if well_formed and not cited and expects_citations(self._form.schema):
+            problems.append("There is no evidence. Cite at least one source and quote.")
+        citations = [
+            check_citation(source, quote, self._case, self.sightings)
+            for source, quote in cited[:MAX_CITATIONS]
+        ]
+        problems += [
+            f"Citation {n} ({shorten(c.source, 120)}, {dumps(shorten(c.quote, 80))}): {c.reason}"
+            for n, c in enumerate(citations, 1)
+            if c.status == "unsupported"
+        ]
+        return Ruling(
+            verdict=verdict, well_formed=well_formed, citations=citations, problems=problems
+        )
+
+
+def cited_in(verdict: Json) -> list[tuple[str, str]]:
+    """The source and quote of every object, at any depth, that claims a quote."""
+    return [
+        (_as_text(node.get("source")), _as_text(node["quote"]))
+        for node in walk(verdict)
+        if isinstance(node, dict) and {"source", "quote"} <= node.keys()
+        # A schema may let a finding go without a citation, by making both null.
+        if (node["source"], node["quote"]) != (None, None)
+    ]
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else "" if value is None else dumps(value)

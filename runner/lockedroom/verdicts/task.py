@@ -1,0 +1,63 @@
+"""What is asked about a case, and how the answer is marked."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from lockedroom.cases import Case, Manifest
+from lockedroom.errors import InputError
+from lockedroom.jsonish import Json, dumps
+from lockedroom.verdicts.builtin import Answer, DetectiveVerdict
+from lockedroom.verdicts.forms import Form, ModelForm, SchemaSource, load_form
+
+TaskKind = Literal["detective", "question", "custom"]
+
+_ANSWER_FIELDS: dict[TaskKind, str] = {
+    "detective": "verdict.murderer",
+    "question": "answer",
+    "custom": "answer",
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: TaskKind
+    briefing: str | None
+    question: str | None
+    form: Form
+    # Holds the answer key. None unless the case has one, and for this very question.
+    key: Manifest | None
+
+    def is_correct(self, verdict: Json | None) -> bool | None:
+        if self.key is None:
+            return None
+        answer: Any = verdict
+        for name in (self.key.answer_field or _ANSWER_FIELDS[self.kind]).split("."):
+            answer = answer.get(name) if isinstance(answer, dict) else None
+        return answer is not None and self.key.accepts(
+            answer if isinstance(answer, str) else dumps(answer)
+        )
+
+
+def make_task(case: Case, question: str | None, schema: SchemaSource | None) -> Task:
+    """`question` and `schema` take the place of the case's own. Raises InputError."""
+    if case.manifest is None and question is None and schema is None:
+        raise InputError(
+            f"{case.identity.name} has no case.toml to say what to find out. "
+            'Ask something, with --question "...".'
+        )
+    manifest = case.manifest or Manifest()
+    is_own_question = question in (None, manifest.question)
+    question = question or manifest.question
+    if schema is None and is_own_question:
+        schema = case.schema_path
+    kind: TaskKind = "custom" if schema is not None else "question" if question else "detective"
+    form = (
+        load_form(schema)
+        if schema is not None
+        else ModelForm(Answer if question else DetectiveVerdict)
+    )
+    answer_field = (manifest.answer_field or _ANSWER_FIELDS[kind]).partition(".")[0]
+    has_key = manifest.answer is not None and answer_field in form.schema.get("properties", {})
+    return Task(
+        kind, manifest.briefing, question, form, manifest if has_key and is_own_question else None
+    )
