@@ -6,7 +6,7 @@ READY := .venv/.ready
 # Handed over through the environment, so that no value is ever read as shell code.
 export CASE MODEL QUESTION
 
-.PHONY: setup engine investigate test lint
+.PHONY: setup engine investigate test test-engines lint
 
 setup: $(READY)
 
@@ -26,7 +26,12 @@ investigate: engine
 	  $(if $(value QUESTION),--question "$$QUESTION") $(ARGS)
 
 test: engine
-	$(BIN)/pytest --numprocesses 3 $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
+
+# Needs root on Debian, with mmdebstrap, podman and runsc installed.
+test-engines: engine
+	$(BIN)/pytest -q tests/shells
+	for engine in docker-26 podman runsc; do $(BIN)/pytest -q tests/shells --engine $$engine || exit; done
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import resource
 import select
 import signal
 import termios
@@ -16,6 +17,10 @@ from supervisor.turn import Turn
 
 START_PATIENCE = 10
 TIDY_PATIENCE = 2
+LIMITS = [
+    getattr(resource, f"RLIMIT_{name}")
+    for name in ("NOFILE", "NPROC", "AS", "DATA", "FSIZE", "STACK")
+]
 
 
 class Bash:
@@ -24,6 +29,7 @@ class Bash:
         self._path = path
         self._env = env
         self._first_command = f"cd {cwd}; unset OLDPWD; echo $BASH_VERSION\n".encode()
+        self._limits = [resource.getrlimit(kind)[0] for kind in LIMITS]
         self._state = b""
         self._child: Child | None = None
         self._script: int | None = None
@@ -157,7 +163,7 @@ class Bash:
             return
         self._await_report_end(turn, patience if self._is_alive() else 0)
         self._state = turn.state() or self._state
-        if not turn.has_state():
+        if not turn.has_state() or self._has_lower_limits():
             self._close_script()
         os.close(turn.report.fd)
 
@@ -171,6 +177,15 @@ class Bash:
             turn.read_report()
             if closed or time.monotonic() >= deadline:
                 return
+
+    def _has_lower_limits(self) -> bool:
+        """After `ulimit`, the shell may be unable to start anything, and cannot undo it."""
+        assert self._child is not None
+        try:
+            now = [resource.prlimit(self._child.pid, kind)[0] for kind in LIMITS]
+        except OSError:
+            return False
+        return any(0 <= new < old or old < 0 <= new for new, old in zip(now, self._limits))
 
     def _has_read_script(self) -> bool:
         if self._script is None:

@@ -89,7 +89,7 @@ def _show_accusation(console: Console, outcome: Outcome) -> None:
 
 def _show_answer(console: Console, outcome: Outcome) -> None:
     found = Answer.model_validate(outcome.verdict)
-    _show_headline(console, outcome, found.answer, found.confidence, "")
+    _show_headline(console, outcome, found.answer, found.confidence, found.explanation or "")
     _show_citations(console, outcome.citations, [])
 
 

@@ -24,6 +24,7 @@ class Answer(_Part):
     answer: Text = Field(description="The answer alone, as briefly as it can be put.")
     confidence: Score
     evidence: list[Evidence] = Field(min_length=1)
+    explanation: str | None = Field(default=None, description="Reasoning and caveats go here.")
 
 
 class Accusation(_Part):

@@ -5,16 +5,19 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import docker
 import urllib3
 from docker.context import ContextAPI
 from docker.errors import APIError, DockerException
+from docker.utils import kwargs_from_env
 
 from lockedroom.errors import SandboxError
 
 # requests' exceptions are OSErrors. While a body streams, urllib3's come through unwrapped.
 ENGINE_FAILURES = (DockerException, OSError, urllib3.exceptions.HTTPError)
+DEFAULT_ADDRESS = "unix:///var/run/docker.sock"
 INSTALL_ADVICE = (
     "Install Docker (Debian or Ubuntu: apt install docker.io; macOS: Docker Desktop or Colima; "
     "Windows: Docker Desktop with WSL 2), or set DOCKER_HOST to another engine's socket."
@@ -50,14 +53,23 @@ class Engine:
         return self.address.startswith(("unix:", "http+unix:"))
 
 
+class _Client(docker.APIClient):
+    def request(self, *args: Any, **kwargs: Any) -> Any:
+        # Otherwise REQUESTS_CA_BUNDLE would take the place of the engine's own authority.
+        return super().request(*args, **{"verify": self.verify, **kwargs})
+
+
 def connect() -> Engine:
     """Connect as the docker command would: DOCKER_HOST, the current context, then the default."""
-    address = os.environ.get("DOCKER_HOST", "")
+    address = os.environ.get("DOCKER_HOST") or DEFAULT_ADDRESS
     try:
-        address = address or ContextAPI.kwargs_from_context().get("base_url", "")
-        return Engine(docker.from_env(timeout=120).api, address or "unix:///var/run/docker.sock")
+        target = kwargs_from_env()
+        if "base_url" not in target:
+            target = {**ContextAPI.kwargs_from_context(), **target}
+        address = target.get("base_url") or address
+        return Engine(_Client(**target, timeout=120), address)
     except (*ENGINE_FAILURES, ValueError) as error:
-        raise _diagnose(error, address or "the default socket") from error
+        raise _diagnose(error, address) from error
 
 
 @contextmanager

@@ -1,0 +1,194 @@
+"""A scripted model, the real SDK and a real container."""
+
+import itertools
+import json
+
+import pytest
+
+from lockedroom import InputError, ModelError, investigate
+from tests.support.helpers import events, write_files
+from tests.support.scripted import Raw, answer, bash, call, reply, tool_call
+
+INVENTED = answer(quote="Bo stole the key")
+OVERFLOW = Raw(400, {"error": {"message": "prompt is too long"}})
+
+
+@pytest.fixture
+def run(folder, model):
+    return lambda **options: investigate(folder, **({"question": "Who?"} | model.options | options))
+
+
+def test_explores_then_answers(run, model):
+    model.will(bash("cat note.txt"), answer())
+    outcome = run()
+    assert model.results() == [
+        {"stdout": "On Monday\nAda kept the key.\n", "stderr": "", "exitCode": 0}
+    ]
+    assert (outcome.status, outcome.verdict["answer"], outcome.steps) == ("accepted", "Ada", 2)
+    assert (outcome.correct, outcome.replayed, outcome.usage.total_tokens) == (None, False, 200)
+    assert [(c.status, c.line, c.step) for c in outcome.citations] == [("verified", 2, 1)]
+    assert model.tools() == ["bash", "readFile", "writeFile", "submit_verdict"]
+
+
+def test_prompt_has_the_task_and_neither_files_nor_key(run, model, folder):
+    write_files(
+        folder, {"case.toml": 'briefing = "A key is lost."\nquestion = "Who?"\nanswer = "Zed"'}
+    )
+    model.will(answer())
+    assert run().correct is False
+    system = model.requests[0]["messages"][0]["content"]
+    assert "A key is lost." in system and "Who?" in system
+    assert not any(word in json.dumps(model.requests) for word in ("Zed", "Monday", "note.txt"))
+
+
+def test_rejected_verdict_goes_back_with_reasons(run, model):
+    model.will(INVENTED, answer())
+    assert run().status == "accepted"
+    assert "not in note.txt" in model.results()[0]["problems"][0]
+
+
+@pytest.mark.parametrize(
+    ("bad", "status"), [(INVENTED, "ungrounded"), (call("submit_verdict"), "no_verdict")]
+)
+def test_verdict_goes_back_three_times(run, model, bad, status):
+    model.always = bad
+    outcome = run()
+    assert (outcome.status, len(model.requests)) == (status, 4)
+    assert (outcome.verdict is not None) == (status == "ungrounded")
+
+
+def test_last_step_is_for_the_verdict_alone(run, model):
+    model.always = bash("echo hi")
+    outcome = run(max_steps=4)
+    assert (outcome.status, outcome.steps) == ("no_verdict", 4)
+    assert "2 steps are left" in model.requests[2]["messages"][-1]["content"]
+    assert model.tools() == ["submit_verdict"]
+    assert [event["ran"] for event in events(outcome.trace, "result")] == [True, True, True, False]
+
+
+def test_history_only_grows(run, model):
+    model.will(bash("ls"), reply(content="Hm."), INVENTED, bash("pwd"), answer())
+    run(max_steps=6)
+    for earlier, later in itertools.pairwise(r["messages"] for r in model.requests):
+        assert later[: len(earlier)] == earlier
+
+
+def test_several_calls_and_bad_ones_in_a_turn(run, model):
+    calls = [
+        ("bash", {"command": "cd sub"}),
+        ("shell", {}),
+        ("bash", "{oops"),
+        ("bash", {"command": "pwd"}),
+    ]
+    model.will(reply(*(tool_call(*each) for each in calls)), answer())
+    assert run().steps == 2
+    results = model.results()
+    assert "no tool 'shell'" in results[1]["error"] and "not a JSON object" in results[2]["error"]
+    assert results[3]["stdout"] == "/case-files/sub\n"
+    assert model.requests[1]["messages"][2]["tool_calls"][2]["function"]["arguments"] == "{}"
+
+
+@pytest.mark.parametrize(
+    "wrapping", ["%s", "Here:\n```json\n%s\n```", '{"name": "submit_verdict", "arguments": %s}']
+)
+def test_verdict_written_as_text_is_checked_like_any(run, model, wrapping):
+    for scripted in (INVENTED, answer()):
+        arguments = scripted["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"]
+        model.will(reply(content=wrapping % arguments, finish="stop"))
+    assert run().status == "accepted"
+    assert "not in note.txt" in model.requests[1]["messages"][-1]["content"]
+
+
+def test_model_that_only_talks_is_stopped(run, model):
+    model.always = reply(content="It was Ada.", finish="stop")
+    outcome = run()
+    assert (outcome.status, outcome.steps, model.tools()) == ("no_verdict", 5, ["submit_verdict"])
+
+
+def test_overflow_shortens_the_oldest_results(run, model, caplog):
+    model.will(bash("seq 1000"), bash("seq 1000"), OVERFLOW, answer())
+    assert run().status == "accepted"
+    old, new = (m["content"] for m in model.requests[-1]["messages"] if m["role"] == "tool")
+    assert "shortened" in old and len(old) < 400 < len(new)
+    assert "context is full" in caplog.text
+
+
+def test_overflow_with_nothing_to_shorten_is_an_error(run, model):
+    model.always = OVERFLOW
+    with pytest.raises(ModelError, match="larger context"):
+        run()
+
+
+def test_token_budget(run, model):
+    model.always = bash("ls")
+    outcome = run(max_tokens=400)
+    assert (outcome.status, outcome.usage.total_tokens) == ("no_verdict", 400)
+    assert "--max-tokens" in outcome.reason and model.tools() == ["submit_verdict"]
+
+
+def test_deadline_ends_a_running_command(run, model):
+    model.always = bash("sleep 999")
+    outcome = run(deadline=3, timeout=999)
+    assert (outcome.status, outcome.steps) == ("no_verdict", 1)
+    assert "--deadline" in outcome.reason
+
+
+def test_approver_allows_changes_and_refuses(run, model):
+    decisions = {"echo a": True, "echo b": {"command": "echo B"}, "echo c": False, "echo d": None}
+    model.will(*map(bash, decisions), answer())
+    run(approve=lambda call: decisions[call.arguments["command"]])
+    results = model.results()
+    assert [result.get("stdout") for result in results] == ["a\n", "B\n", None, None]
+    assert results[1]["argumentsChangedByUser"] and "refused" in results[2]["error"]
+
+
+def test_files_tool_set_on_the_zipped_project(model):
+    path = "/workspace/bookshop/requirements.txt"
+    model.will(call("unzip_file", zip_path="bookshop.zip"), call("read_file", path=path))
+    model.will(answer("PostgreSQL", path, "psycopg[binary]==3.2.1"))
+    outcome = investigate("bookshop", tools="files", **model.options)
+    assert model.tools() == ["list_files", "read_file", "unzip_file", "submit_verdict"]
+    assert (outcome.correct, outcome.citations[0].status) == (True, "observed")
+
+
+def test_secret_is_never_written(run, model, folder, monkeypatch):
+    monkeypatch.setenv("LOCKEDROOM_API_KEY", "sk-very-private")
+    write_files(folder, {"config.txt": "key: sk-very-private"})
+    model.will(bash("cat config.txt"), Raw(401, {"error": {"message": "Bad key sk-very-private"}}))
+    with pytest.raises(ModelError) as caught:
+        run(base_url=model.url.replace("//", "//me:also-private@") + "?token=private-too")
+    assert "private" not in caught.value.trace.read_text() + str(caught.value)
+    assert caught.value.trace.stat().st_mode & 0o077 == 0
+
+
+@pytest.fixture
+def stopped(run, model):
+    model.will(bash("cd sub; echo kept >/tmp/f"), bash("ls"), Raw(401))
+    with pytest.raises(ModelError) as caught:
+        run()
+    return caught.value.trace
+
+
+def test_resume_restores_the_sandbox_and_repeats_no_step(stopped, model):
+    model.will(bash("pwd; cat /tmp/f"), answer())
+    outcome = investigate(resume=stopped)
+    assert model.requests[3] == model.requests[2]
+    assert model.results()[-1]["stdout"] == "/case-files/sub\nkept\n"
+    assert (outcome.status, outcome.steps, outcome.trace) == ("accepted", 4, stopped)
+    with pytest.raises(InputError, match="already has an accepted verdict"):
+        investigate(resume=stopped)
+
+
+def test_resume_after_a_kill_in_the_middle_of_a_line(stopped, model):
+    lines = stopped.read_text().splitlines(keepends=True)
+    stopped.write_text("".join(lines[:-2]) + lines[-2][:30])
+    model.will(answer())
+    assert investigate(resume=stopped).steps == 3
+    assert model.results()[-1]["stdout"] == "other.txt\n"
+    assert events(stopped)[-1]["status"] == "accepted"
+
+
+def test_resume_refuses_changed_files(stopped, folder):
+    write_files(folder, {"note.txt": "rewritten"})
+    with pytest.raises(InputError, match=r"note\.txt was changed"):
+        investigate(resume=stopped)

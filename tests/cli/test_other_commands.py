@@ -1,0 +1,38 @@
+import json
+import os
+import subprocess
+import sys
+
+from tests.support.helpers import cli
+
+
+def test_exec_shares_one_shell(folder):
+    done = cli("exec", folder, "-c", "cd sub", "-c", "cat other.txt; printf '\\e[2J'; exit 4")
+    assert (done.returncode, done.stdout) == (0, "Bo lost the map.\n\\x1b[2J")
+    assert "[status 4]" in done.stderr
+
+
+def test_exec_reads_stdin_and_prints_json(folder):
+    results = json.loads(cli("exec", folder, "--json", stdin="x=1\r\n\r\necho $x\r\n").stdout)
+    assert [(r["command"], r["stdout"]) for r in results] == [("x=1", ""), ("echo $x", "1\n")]
+
+
+def test_doctor_tries_every_limit():
+    done = cli("doctor", "--json", "--memory", "96m", "--scratch", "4m", "--pids", "32")
+    checks = {check["name"]: check["status"] for check in json.loads(done.stdout)}
+    assert done.returncode == 0 and set(checks.values()) == {"held"}
+    assert {
+        f"{name} trial" for name in ("memory", "pids", "cpus", "scratch", "time")
+    } < checks.keys()
+
+
+def test_doctor_without_an_engine(tmp_path):
+    done = cli("doctor", env=os.environ | {"DOCKER_HOST": f"unix://{tmp_path}/absent"})
+    assert done.returncode == 3 and "broken" in done.stdout
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "lockedroom", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in imported and not imported & {"openai", "docker"}

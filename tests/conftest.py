@@ -1,0 +1,76 @@
+import os
+
+import pytest
+import tenacity
+from hypothesis import settings
+
+from lockedroom.models import providers, remote
+from lockedroom.shells.docker.engine import connect
+from tests.support import engines
+from tests.support.helpers import write_files
+from tests.support.scripted import ScriptedModel
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150
+)
+settings.load_profile("seeded")
+
+KEY_VARIABLES = [name for p in providers.PROVIDERS.values() for name in p.key_variables]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--engine", choices=engines.ENGINES, help="start it, and test on it")
+    parser.addoption("--live-model", help="a real model for tests/agent/test_live_model.py")
+    parser.addoption("--live-url", help="its address, unless it is provider/name")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def runtime(request):
+    """The runtime that tests of shells should ask for, on the engine that --engine names."""
+    name = request.config.getoption("engine")
+    if name is None:
+        yield None
+        return
+    with engines.running(engines.ENGINES[name]) as engine:
+        os.environ["DOCKER_HOST"] = engine.address
+        yield "runsc" if name == "runsc" else None
+
+
+@pytest.fixture(autouse=True)
+def _own_surroundings(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if "live" not in request.node.module.__name__:
+        for name in (*KEY_VARIABLES, providers.OWN_KEY_VARIABLE, "OPENAI_BASE_URL", "OLLAMA_HOST"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setattr(remote, "BACKOFF", tenacity.wait_none())
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """A cache folder that only this test uses."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "lockedroom"
+
+
+@pytest.fixture(scope="session")
+def api(runtime):
+    """The real engine. Without one this fails: container tests are never skipped."""
+    return connect().api
+
+
+@pytest.fixture
+def model():
+    scripted = ScriptedModel()
+    yield scripted
+    scripted.close()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    files = {"note.txt": "On Monday\nAda kept the key.\n", "sub/other.txt": "Bo lost the map.\n"}
+    return write_files(tmp_path / "case", files)

@@ -1,0 +1,223 @@
+"""The real SDK against a scripted server that misbehaves as real ones are reported to."""
+
+import socket
+import threading
+import time
+
+import pytest
+
+from lockedroom import ModelError
+from lockedroom.models import ContextOverflow, ModelRefused, OutOfTime, Prompt, ToolOutput, ToolSpec
+from lockedroom.models.providers import resolve
+from lockedroom.models.remote import RemoteModel
+from lockedroom.settings import RunSettings
+from tests.support.scripted import Raw, bash, reply, tool_call
+
+TOOLS = [ToolSpec("bash", "Run.", {"type": "object"})]
+START = [Prompt("system", "Task."), Prompt("user", "Go.")]
+
+
+def ask(model, messages=START, seconds=60, tokens=None, **options):
+    remote = RemoteModel(resolve(RunSettings(**(model.options | options))))
+    return remote.respond(messages, TOOLS, seconds=seconds, tokens=tokens)
+
+
+def error(status, /, message="No.", headers=None, **fields):
+    return Raw(status, {"error": {"message": message, **fields}}, headers or {})
+
+
+def test_request_holds_nothing_that_servers_refuse(model):
+    ask(model.will(bash("ls")))
+    assert model.requests[0].keys() == {"model", "messages", "tools"}
+
+
+def test_openai_settings_do_not_reach_another_server(model, monkeypatch):
+    for name in (
+        "OPENAI_API_KEY",
+        "OPENAI_ADMIN_KEY",
+        "OPENAI_ORG_ID",
+        "OPENAI_PROJECT_ID",
+        "GEMINI_API_KEY",
+    ):
+        monkeypatch.setenv(name, "private-value")
+    monkeypatch.setenv(
+        "OPENAI_CUSTOM_HEADERS", "X-Token: private-value\nauthorization: private-value"
+    )
+    ask(model.will(bash("ls")))
+    assert "private-value" not in str(model.headers)
+    monkeypatch.setenv("LOCKEDROOM_API_KEY", "own-key")
+    ask(model.will(bash("ls")))
+    assert model.headers[1]["authorization"] == "Bearer own-key"
+
+
+def test_reasoning_is_sent_back_and_nulls_are_not(model):
+    signed = tool_call(
+        "bash", {"command": "ls"}, extra_content={"google": {"thought_signature": "s"}}
+    )
+    reasoning = {"reasoning_content": "Hm.", "reasoning_details": [{"type": "x"}]}
+    turn = ask(model.will(reply(signed, **reasoning), bash("ls")))
+    ask(model, [*START, turn, ToolOutput("call_1", "{}")])
+    assert model.requests[1]["messages"][2] == {
+        "role": "assistant",
+        "tool_calls": [signed],
+        **reasoning,
+    }
+
+
+def test_ids_are_made_unique(model):
+    first = ask(model.will(bash("ls")))
+    calls = [tool_call("bash", {}, call_id) for call_id in ("call_1", "", None, "x", "x")]
+    second = ask(model.will(reply(*calls)), [*START, first])
+    ids = [call.id for call in first.calls + second.calls]
+    assert all(ids) and len(set(ids)) == 6
+
+
+@pytest.mark.parametrize(
+    ("sent", "arguments", "fault"),
+    [
+        ({"a": 1}, {"a": 1}, None),
+        ("", {}, None),
+        (None, {}, None),
+        ('"{\\"a\\": 1}"', {"a": 1}, None),
+        ('{"a": "x\ny"}', {"a": "x\ny"}, None),
+        ('{"a": ', {}, "not a JSON object"),
+        ("[1]", {}, "not a JSON object"),
+        ("[" * 5000, {}, "not a JSON object"),
+        ('{"a": "\\ud800"}', {"a": "\ufffd"}, "surrogate"),
+    ],
+    ids=["object", "empty", "null", "twice", "newline", "broken", "array", "deep", "surrogate"],
+)
+def test_arguments(model, sent, arguments, fault):
+    call = ask(
+        model.will(reply({"id": "a", "function": {"name": "bash", "arguments": sent}}))
+    ).calls[0]
+    assert call.arguments == arguments
+    assert call.fault is None if fault is None else fault in call.fault
+
+
+def test_call_cut_off_by_length_is_not_runnable(model):
+    calls = [tool_call("bash", {"command": "ls"}, name) for name in "ab"]
+    turn = ask(model.will(reply(*calls, finish="length")))
+    assert [call.fault is None for call in turn.calls] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        error(500),
+        error(429, "You exceeded your current quota.", code=429, status="RESOURCE_EXHAUSTED"),
+        Raw(502, "<html>Bad gateway</html>"),
+        Raw(200, {"error": {"code": 502, "message": "Upstream."}}),
+        Raw(200, {"choices": []}),
+        Raw(200, '{"choices": ['),
+        Raw(None),
+    ],
+)
+def test_passing_failure_is_retried_visibly(model, caplog, failure):
+    assert ask(model.will(failure, failure, bash("ls"))).calls[0].name == "bash"
+    assert caplog.text.count("Trying again") == 2
+
+
+def test_retry_after_is_honoured(model, monkeypatch):
+    slept = []
+    monkeypatch.setattr(time, "sleep", slept.append)
+    ask(model.will(error(429, headers={"Retry-After": "7"}), bash("ls")))
+    assert slept == [7]
+
+
+def test_retries_end_and_the_sdk_adds_none(model):
+    model.always = error(503)
+    with pytest.raises(ModelError, match="Gave up after attempt 7"):
+        ask(model)
+    assert len(model.requests) == 7
+
+
+def test_wait_beyond_the_deadline_is_not_begun(model):
+    with pytest.raises(ModelError, match="attempt 1"):
+        ask(model.will(error(429, headers={"Retry-After": "3600"})))
+
+
+def test_address_where_nothing_listens(model):
+    with socket.socket() as unused, pytest.raises(ModelError, match=r"No answer.*attempt 2"):
+        unused.bind(("127.0.0.1", 0))
+        ask(model, base_url=f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
+
+
+@pytest.mark.parametrize(
+    ("failure", "remedy"),
+    [
+        (error(401), "Set LOCKEDROOM_API_KEY"),
+        (Raw(400, [{"error": {"message": "API key not valid."}}]), "Set LOCKEDROOM_API_KEY"),
+        (error(404), "Check the model's name"),
+        (error(402), "Add credit"),
+        (error(429, type="insufficient_quota"), "Add credit"),
+        (error(400, "Your credit balance is too low."), "Add credit"),
+        (Raw(200, {"error": {"code": 402, "message": "No."}}), "Add credit"),
+        (error(400, "Function tools are not supported. Use /v1/responses."), "--api responses"),
+        (Raw(200, "<html>Home</html>", {"Content-Type": "text/html"}), "Check --base-url"),
+    ],
+)
+def test_final_failure_names_the_remedy_at_once(model, failure, remedy):
+    with pytest.raises(ModelRefused, match=remedy):
+        ask(model.will(failure))
+    assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "context_length_exceeded",
+        "This model's maximum context length is 8192",
+        "Your input exceeds the context window",
+        "prompt is too long",
+        "The input token count (9) exceeds the maximum",
+        "the request exceeds the available context size",
+    ],
+)
+def test_overflow_is_recognised(model, words):
+    with pytest.raises(ContextOverflow):
+        ask(model.will(error(400, words)))
+
+
+def test_deadline_cuts_a_request_short(model):
+    released = threading.Event()
+    with pytest.raises(OutOfTime):
+        ask(model.will(lambda _: released.wait(60) and bash("ls")), seconds=0.2)
+    released.set()
+
+
+def test_low_token_budget_caps_the_reply_where_it_can(model):
+    ask(model.will(error(400, "Unsupported parameter: 'max_tokens'"), bash("ls")), tokens=500)
+    assert [request.get("max_tokens") for request in model.requests] == [500, None]
+
+
+def test_missing_usage_is_estimated_and_says_so(model):
+    usage = ask(model.will({"choices": bash("ls")["choices"]})).usage
+    assert usage.estimated and usage.total_tokens > 0
+
+
+def test_openai_goes_through_responses_with_its_reasoning(model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-value")
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "abc"}
+    call = {
+        "type": "function_call",
+        "id": "fc_1",
+        "call_id": "c1",
+        "name": "bash",
+        "arguments": "{}",
+    }
+    usage = {"input_tokens": 9, "output_tokens": 1, "input_tokens_details": {"cached_tokens": 4}}
+    model.always = {
+        "output": [reasoning | {"content": None}, call | {"status": "completed"}],
+        "usage": usage,
+        "error": None,
+    }
+    remote = RemoteModel(resolve(RunSettings(model="openai/gpt-5")))
+    turn = remote.respond(START, TOOLS, seconds=60, tokens=None)
+    remote.respond([*START, turn, ToolOutput("c1", "done")], TOOLS, seconds=60, tokens=None)
+    assert (turn.usage.total_tokens, turn.usage.cached_tokens) == (10, 4)
+    assert model.paths == ["/v1/responses"] * 2
+    output = {"type": "function_call_output", "call_id": "c1", "output": "done"}
+    assert model.requests[1]["input"][2:] == [reasoning, call, output]
+    assert model.requests[1]["store"] is False

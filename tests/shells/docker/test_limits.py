@@ -1,0 +1,168 @@
+"""Resource limits and process handling, which only a real shell has."""
+
+import os
+import signal
+import threading
+import tracemalloc
+
+import pytest
+
+from tests.shells.gaps import GAPS
+
+PROCESSES = "ps -e -o comm="
+
+
+@pytest.fixture(autouse=True)
+def _known_gaps(request, runtime):
+    if reason := GAPS[runtime or "docker"].get(request.node.name):
+        request.applymarker(pytest.mark.xfail(reason=reason))
+
+
+def assert_clean(shell):
+    assert shell.run(PROCESSES).stdout.split() == ["python3", "bash", "ps"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["setsid sleep 99 & sleep 99", "(setsid nohup sleep 99 &); kill -STOP $$", "exec sleep 99"],
+)
+def test_timeout_leaves_no_process(start, folder, command):
+    shell = start(folder)
+    result = shell.run(command, timeout=0.5)
+    assert result.timed_out and "restarted" in result.notes[-1]
+    assert_clean(shell)
+
+
+def test_restart_is_told_once_and_keeps_functions(start, folder):
+    shell = start(folder)
+    assert "restarted" in shell.run("f() { echo f; }; cd sub; exit").notes[0]
+    after = shell.run("f; pwd")
+    assert (after.stdout, after.notes) == ("f\n/case-files/sub\n", ())
+
+
+def test_shell_killed_between_commands_is_replaced(start, folder):
+    shell = start(folder)
+    shell.run("export a=1")
+    shell.spawn(["pkill", "-9", "bash"])
+    result = shell.run("echo $a")
+    assert result.stdout == "1\n" and "restarted" in result.notes[0]
+
+
+def test_no_command_is_run_twice(start, folder):
+    shell = start(folder)
+    for damage in ("", "exit", "set -n", "unset -f x; builtin() { :; }", "kill -9 $$"):
+        shell.run(f"echo once >>/tmp/log; {damage}")
+    assert shell.run("wc -l </tmp/log").stdout == "5\n"
+
+
+def test_fork_bomb_is_contained(start, folder):
+    shell = start(folder, pids=64)
+    result = shell.run("bomb() { bomb | bomb & }; bomb; sleep 2", timeout=3)
+    assert any("process limit of 64" in note for note in result.notes)
+    assert_clean(shell)
+
+
+def test_orphans_are_reaped(start, folder):
+    shell = start(folder)
+    result = shell.run("for i in $(seq 600); do (true &); done; echo done", timeout=120)
+    assert (result.stdout, result.stderr, result.notes) == ("done\n", "", ())
+    assert_clean(shell)
+
+
+@pytest.mark.parametrize(
+    "hog", ["tail /dev/zero", "x=x; while :; do x=$x$x; done"], ids=["program", "shell"]
+)
+def test_memory_limit_is_named(start, folder, hog):
+    shell = start(folder, memory="96m")
+    result = shell.run(hog)
+    assert result.exit_code == 137 and "memory limit of 96 MB" in result.notes[0]
+    assert shell.run("echo ok").stdout == "ok\n"
+
+
+@pytest.mark.parametrize("scratch", ["/tmp", "/workspace"])
+def test_scratch_limit_is_named(start, folder, scratch):
+    shell = start(folder, scratch="1m")
+    result = shell.run(f"head -c 2M /dev/zero >{scratch}/big")
+    assert result.exit_code == 1 and "scratch space limit of 1 MB" in result.notes[0]
+    assert shell.run(f"rm {scratch}/big; echo ok").notes == ()
+
+
+def test_flood_does_not_reach_the_host(start, folder):
+    shell = start(folder)
+    tracemalloc.start()
+    result = shell.run("head -c 500M /dev/zero", timeout=120)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert f"{(500 << 20) - 30_000:,} bytes dropped" in result.stdout
+    assert peak < 4 << 20
+
+
+@pytest.mark.parametrize(
+    "attack",
+    [
+        "for s in INT TERM STOP KILL USR1 CHLD; do kill -$s 1; done",
+        "kill -9 -1",
+        "prlimit --pid 1 --nofile=0:0",
+        "echo junk >/proc/1/fd/1; timeout 1 cat /proc/1/fd/0",
+        "for f in /proc/[0-9]*/fd/*; do echo '\"0' >$f; done",
+        "for n in {3..255}; do echo 0 >&$n; done",
+        "printf 'abcdefabcdef:0\\n\\0exit\\0' >/run/lockedroom/shell/done",
+        "head -c 20M /dev/zero >/run/lockedroom/fill",
+        "chmod 0 /run/lockedroom/shell",
+        "mv /run/lockedroom/shell /run/lockedroom/x; ln -s /proc/self/fd /run/lockedroom/shell",
+        "while sleep 0.01; do rm -rf /tmp/* /run/*; done &",
+    ],
+    ids=[
+        *(
+            "signals",
+            "kill all",
+            "prlimit",
+            "its descriptors",
+            "all descriptors",
+            "own descriptors",
+        ),
+        *("forged status", "control full", "control locked", "control swapped", "sweeping job"),
+    ],
+)
+def test_command_cannot_disturb_the_protocol(start, folder, attack):
+    shell = start(folder)
+    assert shell.run(f"{{ {attack}\n}} &>/dev/null; sleep 0.1; (exit 5)").exit_code == 5
+    for n in range(3):
+        result = shell.run(f"echo {n} #{'x' * 20_000}")
+        assert (result.stdout, result.stderr, result.exit_code) == (f"{n}\n", "", 0)
+
+
+@pytest.mark.parametrize("path", ["/proc/self/fd/1", "/proc/1/fd/1", "/proc/1/mem", "/dev/stdout"])
+def test_file_tools_cannot_reach_the_stream(start, folder, path):
+    shell = start(folder)
+    with pytest.raises(OSError):
+        shell.write(path, b"\0\0\0\2\0\0\0\0{}")
+    assert shell.run("echo ok").stdout == "ok\n"
+
+
+def test_program_gets_arguments_input_directory_and_environment(start, folder):
+    shell = start(folder)
+    argv = ["sh", "-c", 'echo "$1" $X $PWD; wc -c; exit 3', "sh", "a 'b"]
+    result = shell.spawn(argv, stdin=bytes(3 << 20), cwd="/tmp", env={"X": "y"})
+    assert (result.stdout, result.exit_code) == (f"a 'b y /tmp\n{3 << 20}\n", 3)
+    assert shell.spawn(["absent"]).exit_code == 127
+    assert shell.spawn(["sleep", "99"], timeout=0.2).timed_out
+    assert_clean(shell)
+
+
+def test_interrupted_command_is_ended_and_the_sandbox_goes_on(start, folder):
+    shell = start(folder)
+    previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGUSR1)).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            shell.run("sleep 99")
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert_clean(shell)
+
+
+def test_image_has_the_tools_that_agents_reach_for(start, folder):
+    tools = "grep sed gawk find diff rg jq sqlite3 python3 file tree column xxd strings bc"
+    tools += " unzip xz pdftotext"
+    assert start(folder).run(f"for t in {tools}; do type $t >/dev/null; done").stderr == ""

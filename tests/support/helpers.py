@@ -1,0 +1,63 @@
+import json
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+LOCKEDROOM = [sys.executable, "-m", "lockedroom"]
+
+SAVED_AS = {
+    "utf-8": lambda text: text.encode(),
+    "utf-8 with a mark": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
+    "windows-1252": lambda text: text.encode("cp1252"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+}
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def write_zip(path, files):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return path
+
+
+def cli(*arguments, stdin="", **options):
+    command = [*LOCKEDROOM, *map(str, arguments)]
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, timeout=300, **options
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def unwrapped(text):
+    return " ".join(text.split())
+
+
+def events(path, kind=None):
+    every = [json.loads(line) for line in Path(path).read_text().splitlines()]
+    return [event for event in every if kind in (None, event["event"])]
+
+
+def eventually(condition, seconds=30):
+    """Wait for something that must happen. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value

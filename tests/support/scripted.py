@@ -1,0 +1,118 @@
+"""A scripted model: an HTTP server on loopback that the real SDK talks to."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Raw:
+    """A reply given exactly. With no status, the connection is dropped."""
+
+    status: int | None
+    body: object = ""
+    headers: dict = field(default_factory=dict)
+
+
+def tool_call(name, arguments, call_id="call_1", **extra):
+    encoded = json.dumps(arguments) if isinstance(arguments, dict) else arguments
+    return {
+        "id": call_id,
+        "type": "function",
+        "function": {"name": name, "arguments": encoded},
+        **extra,
+    }
+
+
+def reply(*calls, content=None, finish="tool_calls", tokens=100, **extra):
+    message = {"role": "assistant", "content": content, "refusal": None, **extra}
+    if calls:
+        message["tool_calls"] = list(calls)
+    return {
+        "choices": [{"index": 0, "finish_reason": finish, "message": message}],
+        "usage": {"prompt_tokens": tokens - 10, "completion_tokens": 10, "total_tokens": tokens},
+    }
+
+
+def call(name, **arguments):
+    return reply(tool_call(name, arguments))
+
+
+def bash(command):
+    return call("bash", command=command)
+
+
+def answer(text="Ada", source="note.txt", quote="Ada kept the key"):
+    evidence = [{"source": source, "quote": quote}]
+    return call("submit_verdict", answer=text, confidence=90, evidence=evidence)
+
+
+class ScriptedModel:
+    """Each entry of `script` is a reply, or a function from the request to one."""
+
+    def __init__(self):
+        self.script = []
+        self.always = Raw(400, {"error": {"message": "the script has ended"}})
+        self.requests = []
+        self.headers = []
+        self.paths = []
+        self._server = _Server(("127.0.0.1", 0), _handler(self))
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def will(self, *replies):
+        self.script += replies
+        return self
+
+    @property
+    def options(self):
+        return {"model": "scripted", "base_url": self.url}
+
+    @property
+    def flags(self):
+        return ["--model", "scripted", "--base-url", self.url]
+
+    def results(self, request=-1):
+        messages = self.requests[request]["messages"]
+        return [json.loads(m["content"]) for m in messages if m["role"] == "tool"]
+
+    def tools(self, request=-1):
+        return [tool["function"]["name"] for tool in self.requests[request]["tools"]]
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def handle_error(self, *_):
+        """Tests kill clients in the middle of a request."""
+
+
+def _handler(model):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            model.requests.append(request)
+            model.headers.append({name.lower(): value for name, value in self.headers.items()})
+            model.paths.append(self.path)
+            chosen = model.script.pop(0) if model.script else model.always
+            chosen = chosen(request) if callable(chosen) else chosen
+            raw = chosen if isinstance(chosen, Raw) else Raw(200, chosen)
+            if raw.status is None:
+                return
+            body = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
+            self.send_response(raw.status)
+            headers = {"Content-Type": "application/json", "Content-Length": len(body)}
+            for name, value in (headers | raw.headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    return Handler

@@ -1,0 +1,84 @@
+import json
+from contextlib import closing
+
+import pytest
+
+from lockedroom.cases import open_case
+from lockedroom.settings import SandboxSettings
+from lockedroom.shells import open_shell
+from lockedroom.tools import open_toolbox
+from tests.support.helpers import SAVED_AS, write_files, write_zip
+
+TEXT = "Renée’s café, €5\n" * 900
+
+
+@pytest.fixture(scope="module")
+def use(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("case")
+    write_files(folder, {f"saved/{name}": save(TEXT) for name, save in SAVED_AS.items()})
+    write_files(
+        folder, {"blob": b"\x7fELF\0\0\1", "empty": ""} | {f"many/{n}": "" for n in range(300)}
+    )
+    write_zip(folder / "p.zip", {"d/a.txt": "inside", "../../evil": "x"})
+    write_zip(folder / "bomb.zip", {"zeros": bytes(4 << 20)})
+    settings = SandboxSettings(max_output=1001, scratch="1m")
+    with open_case(folder, settings) as case, closing(open_shell(case, settings)) as shell:
+        boxes = [open_toolbox(name, shell, settings) for name in ("shell", "files")]
+        yield lambda tool, **arguments: json.loads(boxes["_" in tool].call(tool, arguments).content)
+
+
+def test_bash_result_holds_nothing_else(use):
+    assert use("bash", command="echo a; echo b >&2; false") == {
+        "stdout": "a\n",
+        "stderr": "b\n",
+        "exitCode": 1,
+    }
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_pages_add_up_to_the_text_however_it_was_saved(use, name):
+    pages = [use("readFile", path=f"saved/{name}")]
+    while "nextOffset" in pages[-1]:
+        pages.append(use("readFile", path=f"saved/{name}", offset=pages[-1]["nextOffset"]))
+    assert "".join(page["content"] for page in pages) == TEXT
+    assert max(len(page["content"]) for page in pages) <= 1001
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "message"),
+    [
+        ("readFile", {"path": "blob"}, "binary file of 7 bytes"),
+        ("readFile", {"path": "absent"}, "No such file"),
+        ("readFile", {"path": "/dev/zero"}, "Invalid argument"),
+        ("readFile", {"path": __file__}, "No such file"),
+        ("readFile", {"path": "a\0"}, "NUL"),
+        ("readFile", {}, "path: Field required"),
+        ("writeFile", {"path": "new", "content": "x"}, "Write under /workspace"),
+        ("bsah", {}, "Did you mean bash"),
+        ("list_files", {"path": "absent"}, "No such file"),
+        ("unzip_file", {"zip_path": "blob"}, "not a zip"),
+        ("unzip_file", {"zip_path": "bomb.zip"}, "scratch space has"),
+        ("unzip_file", {"zip_path": "p.zip", "extract_to": "../etc"}, "must be under"),
+    ],
+)
+def test_faults_are_results(use, tool, arguments, message):
+    assert message in use(tool, **arguments)["error"]
+
+
+def test_written_file_is_seen_by_bash(use):
+    use("writeFile", path="/workspace/a/b.txt", content="é")
+    assert use("bash", command="cat /workspace/a/b.txt")["stdout"] == "é"
+    assert use("readFile", path="empty") == {"content": ""}
+
+
+def test_listing_is_bounded_and_says_what_it_left_out(use):
+    listing = use("list_files", path=".")
+    assert {"many/", "saved/", "blob (7 B)"} <= set(listing["files"])
+    assert len(listing["files"]) + listing["leftOut"] == 6 + 300 + len(SAVED_AS)
+    assert "many/" in listing["mostLeftOutIn"]
+
+
+def test_unzip_stays_in_its_folder_and_lists_what_came_out(use):
+    unpacked = use("unzip_file", zip_path="p.zip")
+    assert unpacked == {"path": "/workspace/p", "files": ["d/", "d/a.txt (6 B)", "evil (1 B)"]}
+    assert use("read_file", path="/workspace/p/d/a.txt") == {"content": "inside"}

@@ -1,0 +1,82 @@
+import io
+import tracemalloc
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lockedroom.verdicts import quotes
+from lockedroom.verdicts.quotes import find_quote, is_trivial
+
+
+def line_of(quote, text):
+    found = find_quote(quote, io.StringIO(text))
+    return found and found.line
+
+
+@pytest.mark.parametrize(
+    ("quote", "written"),
+    [
+        ("she left the room", "she  left\n   the\troom"),
+        ("she left the room", "> she left\n> the room"),
+        ('"I wasn\'t there" - she said', "“I wasn’t there” — she said"),
+        ("Time of death: 9:15 pm", "- **Time of death:** 9:15\u00a0pm"),
+        ("a **torn** navy `cardigan`", "a _torn_ navy cardigan"),
+        ("Renée's office...", "Rene\u0301e’s o\ufb03ce…"),
+        ("paid $15 for it", "He paid $15 for it."),
+        ("Ada,Lovelace,36", "Ada,Lovelace,36,12"),
+    ],
+)
+def test_differences_of_copying_are_allowed(quote, written):
+    assert line_of(quote, f"first\n\n{written}\nlast\n") == 3
+
+
+@pytest.mark.parametrize(
+    ("quote", "written"),
+    [
+        ("she left the room", "she never left the room"),
+        ("she left ... room", "she left the room"),
+        ("he was paid $15", "he was paid $150"),
+        ("he was paid $15", "he was paid $15,000"),
+        ("5 million dollars", "15 million dollars"),
+        ("the total is 23", "the total is 2*3"),
+        ("select userid", "select user_id"),
+        ("the therapist", "the the rapist"),
+    ],
+)
+def test_differences_of_meaning_are_not(quote, written):
+    assert line_of(quote, written) is None
+
+
+@pytest.mark.parametrize("quote", ["", "   ", "the", "Carol", "**__** --- ...", "a b c d e"])
+def test_trivial(quote):
+    assert is_trivial(quote)
+
+
+def test_a_few_chinese_characters_are_enough():
+    assert not is_trivial("她在图书馆")
+
+
+@given(
+    st.lists(st.sampled_from(["é ", "“a” ", "\n", "**b** ", "\n> ", "  "]), max_size=200),
+    st.integers(1, 99),
+)
+def test_line_and_passage_are_right_wherever_blocks_end(filler, block):
+    before = "".join(filler)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(quotes, "BLOCK", block)
+        patch.setattr(quotes, "MIN_OVERLAP", 5)
+        found = find_quote(
+            "the torn cardigan", io.StringIO(f"{before}the *torn*\ncardigan lay there")
+        )
+    assert (found.line, found.passage[1]) == (before.count("\n") + 1, "the *torn*\ncardigan")
+
+
+def test_memory_does_not_follow_the_size_of_the_file(tmp_path):
+    (tmp_path / "big").write_text("filler words " * 5_000_000 + "the torn cardigan")
+    tracemalloc.start()
+    with (tmp_path / "big").open() as text:
+        assert find_quote("the torn cardigan", text).line == 1
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 32 << 20

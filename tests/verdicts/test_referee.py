@@ -1,0 +1,199 @@
+import copy
+import json
+
+import pytest
+from pydantic import BaseModel
+
+from lockedroom import InputError
+from lockedroom.cases import open_case
+from lockedroom.settings import SandboxSettings
+from lockedroom.verdicts import Referee, make_task
+from lockedroom.verdicts.forms import load_form
+from tests.support.helpers import SAVED_AS, write_files, write_zip
+
+QUOTE = "Ada kept the key"
+ACCUSATION = {
+    "verdict": {"murderer": "Ada", "confidence": 90, "motive": "The key."},
+    "evidenceChain": [
+        {
+            "item": "Key",
+            "implicates": "Ada",
+            "significance": "Access",
+            "source": "note.txt",
+            "quote": QUOTE,
+        }
+    ],
+    "suspectRankings": [
+        {"name": "Bo", "suspicionScore": 10, "alibiStatus": "verified", "motive": None},
+        {"name": "Ada", "suspicionScore": 90, "alibiStatus": "broken", "motive": "The key."},
+    ],
+    "keyDeductions": ["She had it."],
+}
+CITED = {
+    "type": "object",
+    "properties": {"source": {"type": "string"}, "quote": {"type": "string"}},
+}
+
+
+@pytest.fixture
+def referee(folder):
+    opened = []
+
+    def make(question="Who?", schema=None):
+        opened.append(open_case(folder, SandboxSettings()))
+        return Referee(opened[-1], make_task(opened[-1], question, schema).form)
+
+    yield make
+    for case in opened:
+        case.close()
+
+
+def cite(referee, source, quote=QUOTE):
+    ruling = referee.rule(
+        {"answer": "Ada", "confidence": 5, "evidence": [{"source": source, "quote": quote}]}
+    )
+    assert ruling.accepted == (ruling.citations[0].status != "unsupported")
+    return ruling.citations[0]
+
+
+def saw(referee, command, stdout):
+    referee.sightings.add(1, "bash", {"command": command}, json.dumps({"stdout": stdout}))
+
+
+@pytest.mark.parametrize("source", ["note.txt", "./note.txt", "/case-files/note.txt", "note.txt:2"])
+def test_verified_with_its_line(referee, source):
+    citation = cite(referee(), source)
+    assert (citation.status, citation.file, citation.line) == ("verified", "note.txt", 2)
+
+
+@pytest.mark.parametrize(
+    ("source", "quote", "reason"),
+    [
+        ("note.txt", "", "too short"),
+        ("note.txt", "Ada", "too short"),
+        ("sub/other.txt", QUOTE, "not in sub/other.txt"),
+        ("absent.txt", QUOTE, "no such file"),
+        ("sub", QUOTE, "no such file"),
+        ("no\0te", QUOTE, "no such file"),
+        ("../case/note.txt", QUOTE, "not a file under"),
+        ("/workspace/note.txt", QUOTE, "not a file under"),
+        ("/etc/passwd", "root:x:0:0:root", "not a file under"),
+    ],
+)
+def test_unsupported_with_its_reason(referee, source, quote, reason):
+    assert reason in cite(referee(), source, quote).reason
+
+
+def test_echoed_text_is_not_in_the_file(referee):
+    judge = referee()
+    saw(judge, "cat note.txt; echo Bo stole the key", "Bo stole the key")
+    assert cite(judge, "note.txt", "Bo stole the key").status == "unsupported"
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+def test_source_is_read_however_it_was_saved(folder, referee, save):
+    write_files(folder, {"cafe\u0301 menu.txt": save("one\ntwo\nRenée paid “€5”\nin cash\n")})
+    assert cite(referee(), "café menu.txt", 'Renée paid "€5" in cash').line == 3
+
+
+@pytest.mark.parametrize(
+    ("source", "calls", "status"),
+    [
+        ("a b.pdf", [("pdftotext a\\ b.pdf -", QUOTE)], "observed"),
+        ("a b.pdf", [], "unsupported"),
+        ("a b.pdf", [("cat note.txt", QUOTE)], "unsupported"),
+        ("a b.pdf", [("pdftotext 'extra b.pdf' -", QUOTE)], "unsupported"),
+        ("a b.pdf", [(f"echo {QUOTE} # a b.pdf", QUOTE)], "unsupported"),
+        (
+            "a b.pdf",
+            [("echo Ada 'kept' the\\ key >/tmp/x", ""), ("cat /tmp/x # a b.pdf", QUOTE)],
+            "unsupported",
+        ),
+        ("p.zip/d/r.txt", [("unzip -p p.zip d/r.txt", QUOTE)], "observed"),
+        ("p.zip!d/r.txt", [("unzip p.zip -d /tmp", ""), ("cat /tmp/d/r.txt", QUOTE)], "observed"),
+        ("p.zip/note.txt", [("cat note.txt", QUOTE)], "unsupported"),
+    ],
+)
+def test_sources_that_the_host_does_not_parse(folder, referee, source, calls, status):
+    write_files(folder, {"a b.pdf": "%PDF-1.4"})
+    write_zip(folder / "p.zip", {"d/r.txt": QUOTE})
+    judge = referee()
+    for command, stdout in calls:
+        saw(judge, command, stdout)
+    assert cite(judge, source).status == status
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "problem"),
+    [
+        (("verdict", "confidence"), 101, "verdict.confidence"),
+        (("verdict", "confidence"), True, "verdict.confidence"),
+        (("verdict", "murderer"), "Bo", "top-ranked suspect is Ada"),
+        (("evidenceChain",), [], "evidenceChain"),
+        (("suspectRankings", 0, "alibiStatus"), "fine", "suspectRankings[0].alibiStatus"),
+    ],
+)
+def test_accusation_is_checked(folder, referee, path, value, problem):
+    write_files(folder, {"case.toml": ""})
+    judge = referee(None)
+    assert judge.rule(ACCUSATION).accepted
+    part = verdict = copy.deepcopy(ACCUSATION)
+    for key in path[:-1]:
+        part = part[key]
+    part[path[-1]] = value
+    assert problem in judge.rule(verdict).problems[0]
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+def test_schema_file_and_citations_at_any_depth(tmp_path, referee, save):
+    schema = {
+        "$defs": {"c": CITED},
+        "properties": {"é": {"items": {"$ref": "#/$defs/c"}}},
+        "required": ["é"],
+    }
+    (tmp_path / "s.json").write_bytes(save(json.dumps(schema, ensure_ascii=False, indent=1)))
+    judge = referee(schema=tmp_path / "s.json")
+    assert judge.rule({"é": [{"source": "note.txt", "quote": QUOTE}]}).accepted
+    assert (
+        "not in note.txt"
+        in judge.rule({"é": [{"source": "note.txt", "quote": "invented words"}]}).problems[0]
+    )
+    assert "no evidence" in judge.rule({"é": []}).problems[0]
+    assert "required" in judge.rule({}).problems[0]
+
+
+def test_pydantic_model_keeps_a_field_named_title(referee):
+    class Finding(BaseModel):
+        title: str
+
+    assert load_form(Finding).schema["properties"] == {"title": {"type": "string"}}
+    assert referee(schema=Finding).rule({"title": 1}).problems == [
+        "title: Input should be a valid string."
+    ]
+
+
+def test_reference_is_never_fetched(model):
+    with pytest.raises(InputError, match="Nothing is ever fetched"):
+        load_form({"properties": {"a": {"$ref": f"{model.url}/schema.json"}}})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{", "not valid JSON"),
+        ('{"type": "array"}', "must describe an object"),
+        ('{"required": 1}', "not a valid"),
+    ],
+)
+def test_bad_schema_is_explained(tmp_path, text, message):
+    (tmp_path / "s.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_form(tmp_path / "s.json")
+
+
+def test_key_marks_only_the_question_that_it_answers(folder):
+    write_files(folder, {"case.toml": 'question = "Who?"\nanswer = "Ada"\naliases = ["Ms A"]'})
+    with open_case(folder, SandboxSettings()) as case:
+        own = make_task(case, None, None)
+        assert [own.is_correct({"answer": a}) for a in ("ms a", "Bo")] == [True, False]
+        assert make_task(case, "When?", None).is_correct({"answer": "Ada"}) is None
