@@ -28,7 +28,7 @@ investigate: engine
 test: engine
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
-# Needs root on Debian, with mmdebstrap, podman and runsc installed.
+# Needs root on Debian, with mmdebstrap and podman installed.
 test-engines: engine
 	$(BIN)/pytest -q tests/shells
 	for engine in docker-26 podman runsc; do $(BIN)/pytest -q tests/shells --engine $$engine || exit; done

@@ -11,7 +11,11 @@ import struct
 PR_SET_DUMPABLE = 4
 PR_SET_SECCOMP = 22
 SECCOMP_MODE_FILTER = 2
-PRLIMIT_SYSCALL = {"x86_64": 302, "aarch64": 261}
+# prlimit64, sched_setscheduler, sched_setattr, kill, tkill, tgkill: each takes a pid first.
+AIMED_SYSCALLS = {
+    "x86_64": (302, 144, 314, 62, 200, 234),
+    "aarch64": (261, 119, 274, 129, 130, 131),
+}
 
 _prctl = ctypes.CDLL(None).prctl
 
@@ -24,17 +28,16 @@ def protect_supervisor() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def forbid_limiting_supervisor() -> None:
-    """Make prlimit(1, ...) fail: a user may otherwise lower the limits of any of its processes."""
-    syscall = PRLIMIT_SYSCALL.get(os.uname().machine)
-    if syscall is None:
-        return
+def forbid_aiming_at_supervisor() -> None:
+    """A user may lower the limits of any of its processes, and gVisor lets it signal PID 1."""
+    syscalls = AIMED_SYSCALLS.get(os.uname().machine, ())
     load, jump_if_equal, finish = 0x20, 0x15, 0x06
     number_offset, first_argument_offset = 0, 16
     refuse, allow = 0x00050000 | errno.EPERM, 0x7FFF0000
     program = [
         (load, 0, 0, number_offset),
-        (jump_if_equal, 0, 3, syscall),
+        *((jump_if_equal, len(syscalls) - n, 0, number) for n, number in enumerate(syscalls)),
+        (finish, 0, 0, allow),
         (load, 0, 0, first_argument_offset),
         (jump_if_equal, 0, 1, 1),
         (finish, 0, 0, refuse),

@@ -37,7 +37,7 @@ class Supervisor:
         self.env: dict[str, str] = hello["env"]
         found = facts.gather(hello["scratch"])
         entries, sample = facts.sample_case(hello["case"], hello["sample"], hello["sample_size"])
-        hardening.forbid_limiting_supervisor()
+        hardening.forbid_aiming_at_supervisor()
         self.processes = Processes()
         self.gauges = Gauges(hello["scratch"])
         self.scratch_is_full = False

@@ -229,7 +229,7 @@ def test_file_faults_are_os_errors(shell):
         shell.read("absent", 0, 10)
     with pytest.raises(IsADirectoryError):
         shell.read("sub", 0, 10)
-    with pytest.raises(OSError, match="Read-only"):
+    with pytest.raises(OSError, match=r"Read-only|Permission denied"):
         shell.write("note.txt", b"x")
     expect_health(shell)
 

@@ -1,6 +1,6 @@
 """Private engines, started beside the machine's own. They need root on Debian or Ubuntu."""
 
-import os
+import json
 import shutil
 import subprocess
 import tempfile
@@ -12,19 +12,17 @@ import docker
 from lockedroom.shells.docker.image import default_tag
 from tests.support.helpers import ROOT, eventually
 
-DOCKER_26 = ROOT / ".engines" / "docker-26"
 NO_NETWORK = "--bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false"
 
 
 class PrivateEngine:
-    def __init__(self, folder, command, path=None):
-        self.folder, self._command, self._path = folder, command, path
+    def __init__(self, folder, command):
+        self.folder, self._command = folder, command
         self.address = f"unix://{folder}/api.sock"
 
     def start(self):
-        env = os.environ | {"PATH": ":".join(filter(None, [self._path, os.environ["PATH"]]))}
         with (self.folder / "log").open("ab") as log:
-            self._process = subprocess.Popen(self._command, env=env, stdout=log, stderr=log)
+            self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
         self.api = eventually(self._connect, 60)
 
     def stop(self):
@@ -52,24 +50,29 @@ def dockerd(folder, *flags, program="dockerd"):
     return [str(program), *paths, *NO_NETWORK.split(), "--shutdown-timeout=1", *flags]
 
 
+def from_debian_13(package):
+    """Unpacked and not installed. These programs run on Debian 12 as they are."""
+    target = ROOT / ".engines" / package
+    if not target.exists():
+        target.parent.mkdir(exist_ok=True)
+        command = ["mmdebstrap", "--variant=extract", f"--include={package}", "trixie", target]
+        subprocess.run(command, check=True, capture_output=True)
+    return target
+
+
 def docker_26(folder):
-    if not DOCKER_26.exists():
-        DOCKER_26.parent.mkdir(exist_ok=True)
-        extract = [
-            "mmdebstrap",
-            "--variant=extract",
-            "--include=docker.io,docker-compose,docker-cli",
-        ]
-        subprocess.run([*extract, "trixie", DOCKER_26], check=True, capture_output=True)
-    programs = DOCKER_26 / "usr/sbin"
+    programs = from_debian_13("docker.io") / "usr/sbin"
     proxy = f"--userland-proxy-path={programs}/docker-proxy"
     return PrivateEngine(folder, dockerd(folder, proxy, program=programs / "dockerd"))
 
 
 def gvisor(folder):
     command = dockerd(folder)
-    runtime = f'{{"path": "{shutil.which("runsc")}", "runtimeArgs": ["--network=none"]}}'
-    (folder / "daemon.json").write_text(f'{{"runtimes": {{"runsc": {runtime}}}}}')
+    runsc = {
+        "path": str(from_debian_13("runsc") / "usr/bin/runsc"),
+        "runtimeArgs": ["--network=none"],
+    }
+    (folder / "daemon.json").write_text(json.dumps({"runtimes": {"runsc": runsc}}))
     return PrivateEngine(folder, command)
 
 

@@ -69,5 +69,6 @@ class Toolbox:
         try:
             return tool.run(parsed, seconds)
         except OSError as error:
-            hint = f" Write under {WORKSPACE} instead." if error.errno == errno.EROFS else ""
+            is_locked = error.errno in (errno.EROFS, errno.EACCES) and name == "writeFile"
+            hint = f" Write under {WORKSPACE} instead." if is_locked else ""
             return ToolResult.error(f"{shorten(str(error.filename), 300)}: {error.strerror}.{hint}")

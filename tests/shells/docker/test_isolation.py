@@ -100,7 +100,9 @@ def test_proxy_settings_stay_on_the_host(start, folder, tmp_path, monkeypatch):
         ({"Tmpfs": lambda old: old | {"/tmp": "mode=1777"}}, "scratch limit"),
     ],
 )
-def test_broken_promise_is_refused(start, folder, weaken, changes, broken):
+def test_broken_promise_is_refused(start, folder, weaken, runtime, changes, broken):
+    if (runtime, broken) == ("runsc", "seccomp"):
+        pytest.skip("gVisor's kernel takes the place of the engine's profile")
     weaken(**changes)
     with pytest.raises(IsolationBroken, match=broken) as caught:
         start(folder)

@@ -46,17 +46,16 @@ class Container:
             mount = self._copy_to_volume(case_root) if copy else _bind(case_root)
             created = self._create(self._policy(mount))
             self.id, self.warnings = created["Id"], created.get("Warnings") or []
-            # With detach keys, Podman would watch the stream for two bytes that files may hold.
-            wanted = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": ""}
-            self._attached = self._api.attach_socket(self.id, wanted)
         with engine_errors("start the container"):
             try:
+                # With detach keys, Podman would watch the stream for two bytes that files may hold.
+                wanted = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": ""}
+                self._attached = self._api.attach_socket(self.id, wanted)
                 self._api.start(self.id)
             except APIError as error:
                 if "python3" in str(error.explanation):
-                    raise SandboxError(
-                        f"{self._image.name} has no python3. {IMAGE_NEEDS}"
-                    ) from error
+                    missing = f"{self._image.name} has no python3. {IMAGE_NEEDS}"
+                    raise SandboxError(missing) from error
                 raise
         log.debug("container started", id=self.id[:12], copy=copy)
         return Stream(getattr(self._attached, "_sock", self._attached))

@@ -26,6 +26,8 @@ def container_policy(
     tmpfs = {
         # An image's VOLUME would be writable space on the host's disk, with no limit.
         **{path: "ro,size=4096" for path in image_volumes if path != CASE_FILES},
+        # Podman would make it writable, beside a read-only root.
+        "/var/tmp": "ro,size=4096",
         **dict.fromkeys(SCRATCH_FOLDERS, scratch),
         CONTROL_FOLDER: "rw,noexec,nosuid,nodev,mode=1777,size=8388608",
     }
