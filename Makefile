@@ -6,7 +6,7 @@ READY := .venv/.ready
 # Handed over through the environment, so that no value is ever read as shell code.
 export CASE MODEL QUESTION
 
-.PHONY: setup engine investigate test test-engines lint
+.PHONY: setup engine investigate test test-engines bench lint
 
 setup: $(READY)
 
@@ -32,6 +32,15 @@ test: engine
 test-engines: engine
 	$(BIN)/pytest -q tests/shells
 	for engine in docker-26 podman runsc; do $(BIN)/pytest -q tests/shells --engine $$engine || exit; done
+
+# Needs root on Debian, with mmdebstrap and the docker command installed.
+bench: engine .peers/.ready
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.peers/.ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .peers
+	.peers/bin/pip install --quiet --requirement $<
+	@touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,0 +1,10 @@
+"""`make bench [ARGS="commands sandboxes"]`. docs/performance.md gives the method and figures."""
+
+import sys
+from importlib import import_module
+
+BENCHMARKS = ["commands", "sandboxes", "cases"]
+
+for name in sys.argv[1:] or BENCHMARKS:
+    print(f"\n## {name}", flush=True)
+    import_module(f"benchmarks.{name}").main()
