@@ -4,9 +4,9 @@ BIN := .venv/bin
 READY := .venv/.ready
 
 # Handed over through the environment, so that no value is ever read as shell code.
-export CASE MODEL QUESTION
+export CASE MODEL QUESTION ARGS
 
-.PHONY: setup engine investigate test test-engines bench lint
+.PHONY: setup engine investigate compare test test-engines bench lint
 
 setup: $(READY)
 
@@ -21,9 +21,18 @@ $(READY): pyproject.toml constraints.txt
 engine: $(READY)
 	@$(BIN)/python scripts/set_up_engine.py
 
-investigate: engine
-	@$(BIN)/lockedroom investigate "$$CASE" $(if $(MODEL),--model "$$MODEL") \
+# The one fall-back to an emulator: a recorded run involves no model, and so nothing untrusted.
+investigate: $(READY)
+	@shell=docker; $(BIN)/python scripts/set_up_engine.py || { \
+	  status=$$?; [ $$status = 3 ] && [ -z "$$MODEL$$ARGS" ] || exit $$status; shell=bashkit; \
+	  echo "NOTICE: no container engine could be had. This is the recorded run on bashkit, an" >&2; \
+	  echo "emulated shell, and not in the locked-down container." >&2; }; \
+	$(BIN)/lockedroom investigate "$$CASE" --shell $$shell $(if $(MODEL),--model "$$MODEL") \
 	  $(if $(value QUESTION),--question "$$QUESTION") $(ARGS)
+
+compare: engine
+	@$(BIN)/lockedroom compare "$$CASE" --out traces/comparison.json $(ARGS)
+	@$(BIN)/lockedroom report traces/comparison.json --out traces/comparison.html
 
 test: engine
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)

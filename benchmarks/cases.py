@@ -46,7 +46,14 @@ def opening(folder: Path, files: int) -> None:
     ]
     found, start, opened, growth = map(median, zip(*rounds, strict=True))
     ratio = f"{(opened - start) / found:.1f} times find"
-    row(f"{files:,} files", f"open {opened:.2f} s", f"start {start:.2f} s", f"find {found:.2f} s", ratio, f"+{growth:.1f} MB")
+    row(
+        f"{files:,} files",
+        f"open {opened:.2f} s",
+        f"start {start:.2f} s",
+        f"find {found:.2f} s",
+        ratio,
+        f"+{growth:.1f} MB",
+    )
 
 
 def quoting(folder: Path) -> None:

@@ -27,7 +27,9 @@ def docker_with_compose() -> Iterator[dict[str, str]]:
     """Inspect AI needs Compose and a newer engine than Debian 12 has, so everyone gets those."""
     with engines.running(engines.docker_26) as engine:
         plugins = engines.from_debian_13("docker-compose") / "usr/libexec/docker/cli-plugins"
-        (engine.folder / "config.json").write_text(json.dumps({"cliPluginsExtraDirs": [str(plugins)]}))
+        (engine.folder / "config.json").write_text(
+            json.dumps({"cliPluginsExtraDirs": [str(plugins)]})
+        )
         yield {**os.environ, "DOCKER_HOST": engine.address, "DOCKER_CONFIG": str(engine.folder)}
 
 
@@ -44,7 +46,9 @@ def main() -> None:
             python = sys.executable if name in OURS else ".peers/bin/python"
             argv = [python, "-m", "benchmarks.contender", name, default_tag(), str(FOLDER)]
             pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            contenders[name] = stack.enter_context(subprocess.Popen(argv, env=env, text=True, **pipes))
+            contenders[name] = stack.enter_context(
+                subprocess.Popen(argv, env=env, text=True, **pipes)
+            )
             warm_up = ask(contenders[name], CAT, 3)
             assert warm_up["output"].strip() == (FOLDER / "timeline.md").read_text().strip(), name
 
@@ -54,7 +58,11 @@ def main() -> None:
                 taken[name] += ask(contender, CAT, EACH_ROUND)["seconds"]
         row("`cat`", "median", "times lockedroom's")
         for name, times in taken.items():
-            row(name, f"{median(times) * 1000:.2f} ms", f"{median(times) / median(taken['lockedroom']):.1f}")
+            row(
+                name,
+                f"{median(times) * 1000:.2f} ms",
+                f"{median(times) / median(taken['lockedroom']):.1f}",
+            )
 
         row("500 MB of output", "time", "more host memory")
         for name in ("lockedroom", "inspect_docker"):

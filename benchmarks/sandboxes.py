@@ -38,7 +38,9 @@ def opening(client: docker.DockerClient) -> None:
     for _ in range(21):
         began = time.perf_counter()
         volumes = [f"{FOLDER}:/case-files:ro"]
-        container = client.containers.create(default_tag(), "sleep 1h", network_mode="none", volumes=volumes)
+        container = client.containers.create(
+            default_tag(), "sleep 1h", network_mode="none", volumes=volumes
+        )
         container.start()
         container.exec_run(["bash", "-c", CAT])
         bare.append(time.perf_counter() - began)
@@ -50,7 +52,12 @@ def opening(client: docker.DockerClient) -> None:
         ours.append(time.perf_counter() - began)
         closes.append(seconds(box.close))
     ratio = median(ours) / median(bare)
-    row("open to first result", f"{median(ours):.3f} s", f"bare {median(bare):.3f} s", f"{ratio:.2f}")
+    row(
+        "open to first result",
+        f"{median(ours):.3f} s",
+        f"bare {median(bare):.3f} s",
+        f"{ratio:.2f}",
+    )
     row("close", f"{median(closes):.3f} s", f"slowest {max(closes):.3f} s")
 
 
@@ -91,7 +98,9 @@ def lasting(client: docker.DockerClient) -> None:
 def crowding(client: docker.DockerClient) -> None:
     def exercise(number: int) -> int:
         boxes[number].run(f"me={number}")
-        return sum(boxes[number].run(f"/bin/echo $me {n}").stdout == f"{number} {n}\n" for n in range(50))
+        return sum(
+            boxes[number].run(f"/bin/echo $me {n}").stdout == f"{number} {n}\n" for n in range(50)
+        )
 
     before = _available_megabytes()
     with ThreadPoolExecutor(64) as pool:
@@ -101,7 +110,12 @@ def crowding(client: docker.DockerClient) -> None:
         sample = client.containers.list(filters={"label": LABEL})[0].stats(stream=False)
         list(pool.map(Sandbox.close, boxes))
     inside = sample["memory_stats"]["usage"] / (1 << 20)
-    row("64 at once", f"{right} of {64 * 50} right", f"{inside:.0f} MB inside each", f"{taken / 64:.0f} MB each in all")
+    row(
+        "64 at once",
+        f"{right} of {64 * 50} right",
+        f"{inside:.0f} MB inside each",
+        f"{taken / 64:.0f} MB each in all",
+    )
 
 
 def _available_megabytes() -> float:

@@ -1,4 +1,7 @@
+import fcntl
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 import tenacity
@@ -6,8 +9,9 @@ from hypothesis import settings
 
 from lockedroom.models import providers, remote
 from lockedroom.shells.docker.engine import connect
+from lockedroom.shells.emulated.workers import install_just_bash
 from tests.support import engines
-from tests.support.helpers import write_files
+from tests.support.helpers import require_program, write_files
 from tests.support.scripted import ScriptedModel
 
 settings.register_profile(
@@ -61,6 +65,14 @@ def cache(tmp_path, monkeypatch):
 def api(runtime):
     """The real engine. Without one this fails: container tests are never skipped."""
     return connect().api
+
+
+@pytest.fixture(scope="session")
+def just_bash():
+    require_program("node")
+    with (Path(tempfile.gettempdir()) / f"lockedroom-npm-{os.getuid()}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        install_just_bash()
 
 
 @pytest.fixture

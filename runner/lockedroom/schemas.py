@@ -9,17 +9,22 @@ from pydantic import BaseModel, ValidationError
 from lockedroom.jsonish import Json
 
 MAX_ERRORS = 20
+MAX_EXPANSIONS = 200
 
 
 def plain_schema(model: type[BaseModel]) -> Json:
-    """Without titles, which cost tokens, and references, which some servers cannot follow."""
     return copy.deepcopy(_plain_schema(model))
 
 
 @functools.lru_cache(maxsize=64)
 def _plain_schema(model: type[BaseModel]) -> Json:
-    schema = model.model_json_schema()
-    definitions = schema.get("$defs", {})
+    return simplified(model.model_json_schema())
+
+
+def simplified(schema: Json) -> Json:
+    """Without titles, which cost tokens, and references, which some servers cannot follow."""
+    definitions = {**schema.get("definitions", {}), **schema.get("$defs", {})}
+    expansions = iter(range(MAX_EXPANSIONS))
 
     def expand(node: Any, parents: tuple[str, ...]) -> Any:
         if isinstance(node, list):
@@ -28,19 +33,20 @@ def _plain_schema(model: type[BaseModel]) -> Json:
             return node
         if isinstance(node.get("$ref"), str):
             name = node["$ref"].rpartition("/")[2]
-            if name in parents:
+            if name in parents or next(expansions, None) is None:
                 raise RecursionError
-            beside = {key: value for key, value in node.items() if key != "$ref"}
+            beside = {k: v for k, v in node.items() if k not in ("$ref", "$defs", "definitions")}
             return expand({**definitions[name], **beside}, (*parents, name))
         return {
             key: expand(value, parents)
             for key, value in node.items()
-            if key != "$defs" and not (key == "title" and isinstance(value, str))
+            if not (node is schema and key in ("$defs", "definitions"))
+            and not (key in ("title", "$schema", "$id") and isinstance(value, str))
         }
 
     try:
         expanded: Json = expand(schema, ())
-    except RecursionError:
+    except (RecursionError, LookupError, TypeError):
         return {"type": "object", **schema}
     return expanded
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from lockedroom.errors import InputError, suggest
 
-ShellName = Literal["docker"]
+ShellName = Literal["docker", "bashkit", "just-bash"]
 ToolSetName = Literal["shell", "files"]
 Api = Literal["chat", "responses"]
 LimitName = Literal["memory", "cpus", "pids", "scratch"]
@@ -18,6 +18,7 @@ WORKSPACE = "/workspace"
 SCRATCH_FOLDERS = (WORKSPACE, "/tmp")
 # A sandbox ends itself after this many seconds, in case its host hangs on to it forgotten.
 LIFETIME = 24 * 3600
+MAX_OUTPUT = 16_000_000
 
 _SIZE_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _TIME_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -61,7 +62,7 @@ class SandboxSettings(BaseModel):
     image: str | None = None
     runtime: str | None = None
     timeout: Seconds = 30
-    max_output: int = Field(default=30_000, ge=1, le=16_000_000)
+    max_output: int = Field(default=30_000, ge=1, le=MAX_OUTPUT)
     memory: Size = Field(default=512 << 20, ge=32 << 20)
     cpus: float = Field(default=1, ge=0.01)
     pids: int = Field(default=256, ge=8)

@@ -44,7 +44,11 @@ def sniff(start: bytes) -> tuple[str, int] | None:
     if start.startswith(_BINARY_SIGNATURES):
         return None
     if b"\0" not in start:
-        return "utf-8", 0
+        # Some pairs of Windows-1252 characters are valid UTF-8 by chance, so the majority decides.
+        decoded = codecs.utf_8_decode(start, "replace", False)[0]
+        invalid = decoded.count("\ufffd") - start.count("\ufffd".encode())
+        beyond_ascii = len(decoded) - len(decoded.encode("ascii", "ignore"))
+        return "cp1252" if invalid * 2 > beyond_ascii else "utf-8", 0
     for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
         if high_bytes.count(0) * 2 > len(high_bytes):
             decoded = start[: len(start) // 2 * 2].decode(encoding, "replace")

@@ -16,7 +16,7 @@ CONTROL = CONTROL_MOUNT + "/shell"
 
 # Prints, between NULs, code that brings back the directory, exported variables and functions.
 _DUMP = r"""\builtin printf "\0cd -- %q\n" "${PWD-}"; \builtin export -p
-\builtin declare -f; \builtin printf "\0" """
+\builtin shopt -p extglob; \builtin declare -f; \builtin printf "\0" """
 
 _ON_EXIT = r'\builtin eval "$__lr_dump" >"$__lr/done"'
 
@@ -26,7 +26,7 @@ _TIDY = rf"""\builtin trap - DEBUG ERR RETURN {" ".join(map(str, range(1, 32)))}
 \builtin trap "$__lr_exit" EXIT
 \builtin unalias -- "{{" "}}" __lr_ok
 \builtin unset -f __lr_ok
-\builtin enable builtin echo eval && {{ {_DUMP}; }}"""
+\builtin enable builtin echo eval && ((__lr_n=0, LINENO=1)) && {{ {_DUMP}; }}"""
 
 _NEWLINES = "\n" * 64
 

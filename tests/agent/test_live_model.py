@@ -15,11 +15,13 @@ def test_real_model_calls_a_tool_and_takes_its_result(request, folder):
         pytest.skip("no --live-model was given")
     outcome = investigate(
         folder,
-        question="Who kept the key? Read note.txt with a tool first.",
+        question='Who kept the key? Call readFile with path "note.txt" first.',
         model=name,
         base_url=request.config.getoption("live_url"),
         max_steps=5,
         deadline="15m",
     )
-    assert any(event["ran"] for event in events(outcome.trace, "result"))
+    assert any(
+        "Ada kept" in event["result"]["content"] for event in events(outcome.trace, "result")
+    )
     assert outcome.steps >= 2 and outcome.usage.total_tokens > 0

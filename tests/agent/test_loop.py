@@ -113,6 +113,27 @@ def test_overflow_shortens_the_oldest_results(run, model, caplog):
     assert "context is full" in caplog.text
 
 
+def test_result_too_long_for_the_context_is_halved_until_it_fits(run, model):
+    model.will(bash("seq 2000"), OVERFLOW, OVERFLOW, answer())
+    run()
+    sizes = [len(request["messages"][-1]["content"]) for request in model.requests[1:]]
+    assert sizes[0] > 1.9 * sizes[1] > 3.6 * sizes[2] > 3.6 * 2000
+
+
+def test_own_traces_stay_out_of_the_case(run, model, folder):
+    model.will(INVENTED, answer())
+    run(trace=folder / "traces/one.jsonl")
+    model.always = answer(source="traces/one.jsonl", quote="Bo stole the key")
+    assert run().status == "ungrounded"
+
+
+def test_resume_does_not_drop_the_approver(run, model):
+    with pytest.raises(ModelError) as caught:
+        run(approve=lambda _: True)
+    with pytest.raises(InputError, match="--approve"):
+        investigate(resume=caught.value.trace)
+
+
 def test_overflow_with_nothing_to_shorten_is_an_error(run, model):
     model.always = OVERFLOW
     with pytest.raises(ModelError, match="larger context"):

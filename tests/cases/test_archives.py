@@ -81,6 +81,12 @@ def test_nothing_is_written_through_a_link(tmp_path, through):
     assert os.listdir(tmp_path / "target") == []
 
 
+def test_file_that_tar_was_given_twice(tmp_path):
+    assert contents(write_tar(tmp_path / "a.tar", file("a"), ("a", tarfile.LNKTYPE, "a"))) == {
+        "a": "text"
+    }
+
+
 def test_hard_link_to_the_host_is_refused(tmp_path):
     (tmp_path / "private").write_text("private")
     with pytest.raises(InputError, match="land outside"):

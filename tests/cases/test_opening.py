@@ -95,6 +95,21 @@ def test_exclude(folder, glob):
     assert paths(folder, exclude=[glob]) == ["note.txt"]
 
 
+def test_exclude_that_matches_nothing_is_noted(folder, caplog):
+    paths(folder, exclude=["sub", str(folder / "note.txt")])
+    assert caplog.text.count("matched nothing") == 1
+
+
+def test_one_large_file_does_not_hide_a_key(folder):
+    write_files(folder, {"big": bytes(40 << 20), "deploy": KEY})
+    assert "deploy" not in paths(folder)
+
+
+def test_windows_1252_name_becomes_readable(folder):
+    write_files(folder, {os.fsdecode(b"caf\xe9.txt"): "x"})
+    assert "café.txt" in paths(folder)
+
+
 def test_link_to_an_excluded_file_shows_nothing(folder):
     write_files(folder, {".env": "A=1"})
     (folder / "alias").symlink_to(".env")

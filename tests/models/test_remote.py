@@ -191,6 +191,24 @@ def test_low_token_budget_caps_the_reply_where_it_can(model):
     assert [request.get("max_tokens") for request in model.requests] == [500, None]
 
 
+def test_model_that_does_not_reason_is_asked_again_without_include(model):
+    model.will(error(400, "Encrypted content is not supported with this model."), {"output": []})
+    ask(model, api="responses")
+    assert ["include" in request for request in model.requests] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        error(400, "Provider returned error", metadata={"raw": "prompt is too long"}),
+        error(429, "Request too large for gpt"),
+    ],
+)
+def test_overflow_in_disguise(model, failure):
+    with pytest.raises(ContextOverflow):
+        ask(model.will(failure))
+
+
 def test_missing_usage_is_estimated_and_says_so(model):
     usage = ask(model.will({"choices": bash("ls")["choices"]})).usage
     assert usage.estimated and usage.total_tokens > 0

@@ -2,9 +2,27 @@
 
 _ENDS_SANDBOX = "the limit falls on gVisor's own kernel, so meeting it ends the sandbox"
 _OPEN_PID_1 = "gVisor does not hide PID 1's descriptors, so junk sent there ends the sandbox"
+_WAITS = "it waits for background jobs"
+_survives = "test_survives_what_a_command_does_to_it[{}]".format
 
 GAPS = {
     "docker": {},
+    "bashkit": {
+        _survives("group killed"): "it has no process groups",
+        "test_background_job_neither_delays_nor_leaks": _WAITS,
+    },
+    "just-bash": {
+        "test_runs_as_bash_does[one megabyte]": "its parser refuses a command over 1 MB",
+        "test_runs_as_bash_does[invalid bytes]": "its output is text, so bytes become Latin-1",
+        **dict.fromkeys(map(_survives, ["exit trap", "error trap", "debug trap"]), "no `trap`"),
+        **dict.fromkeys(map(_survives, ["killed", "terminated", "group killed"]), "no `kill`"),
+        **dict.fromkeys(map(_survives, ["no descriptors", "no memory"]), "no `ulimit`"),
+        _survives("posix"): "it refuses `set -k`",
+        _survives("return"): "a stray `return` has status 1",
+        "test_directory_variables_and_functions_persist": "functions cannot be passed back to it",
+        "test_background_job_neither_delays_nor_leaks": _WAITS,
+        "test_timeout_keeps_output_so_far": "it drops its output when it is stopped",
+    },
     "runsc": {
         "test_fork_bomb_is_contained": _ENDS_SANDBOX,
         "test_memory_limit_is_named[program]": _ENDS_SANDBOX,

@@ -1,9 +1,13 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
 import zipfile
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[2]
 LOCKEDROOM = [sys.executable, "-m", "lockedroom"]
@@ -18,6 +22,13 @@ SAVED_AS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
 }
+
+
+def require_program(name):
+    """CI must have it. Elsewhere the tests that need it are skipped."""
+    if path := shutil.which(name):
+        return path
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 
 
 def write_files(folder, files):

@@ -111,11 +111,14 @@ def test_source_is_read_however_it_was_saved(folder, referee, save):
         ),
         ("p.zip/d/r.txt", [("unzip -p p.zip d/r.txt", QUOTE)], "observed"),
         ("p.zip!d/r.txt", [("unzip p.zip -d /tmp", ""), ("cat /tmp/d/r.txt", QUOTE)], "observed"),
+        ("p.zip/made/up.txt", [("unzip -p p.zip", QUOTE)], "unsupported"),
+        ("2024/l.pdf", [("pdftotext 2023/l.pdf -", QUOTE)], "unsupported"),
+        ("2024/l.pdf", [("cd 2024; pdftotext ./l.pdf -", QUOTE)], "observed"),
         ("p.zip/note.txt", [("cat note.txt", QUOTE)], "unsupported"),
     ],
 )
 def test_sources_that_the_host_does_not_parse(folder, referee, source, calls, status):
-    write_files(folder, {"a b.pdf": "%PDF-1.4"})
+    write_files(folder, {"a b.pdf": "%PDF-1.4", "2024/l.pdf": "%PDF-1.4"})
     write_zip(folder / "p.zip", {"d/r.txt": QUOTE})
     judge = referee()
     for command, stdout in calls:
@@ -158,6 +161,10 @@ def test_schema_file_and_citations_at_any_depth(tmp_path, referee, save):
         "not in note.txt"
         in judge.rule({"é": [{"source": "note.txt", "quote": "invented words"}]}).problems[0]
     )
+    assert not judge.rule(
+        {"é": [{"source": "note.txt", "quote": QUOTE}, {"quote": QUOTE}]}
+    ).accepted
+    assert "$ref" not in json.dumps(load_form(tmp_path / "s.json").offered)
     assert "no evidence" in judge.rule({"é": []}).problems[0]
     assert "required" in judge.rule({}).problems[0]
 

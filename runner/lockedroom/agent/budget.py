@@ -38,16 +38,14 @@ class Budget:
         """Why no further step may be taken."""
         if len(self._trace.all(Ruled)) > MAX_RETURNS:
             return f"The verdict was rejected {MAX_RETURNS + 1} times."
+        if self._idle_turns() >= min(MAX_IDLE_TURNS, self._settings.max_steps):
+            return "The model made no tool call. Check that it and its chat template support tools."
         if self.steps <= 0:
             return f"All {self._settings.max_steps} steps were used. Raise --max-steps."
         if self.tokens is not None and self.tokens <= 0:
             return f"All {self._settings.max_tokens:,} tokens were used. Raise --max-tokens."
         if not self.seconds:
             return f"The deadline of {self._settings.deadline:g} s passed. Raise --deadline."
-        if self._idle_turns() >= MAX_IDLE_TURNS:
-            return (
-                f"The model made no tool call in {MAX_IDLE_TURNS} turns. It may not support them."
-            )
         return None
 
     def begin_step(self) -> tuple[bool, str | None]:

@@ -1,6 +1,7 @@
 """Where tool calls are answered and verdicts ruled on, whoever makes them."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,6 +15,7 @@ from lockedroom.traces.writer import TraceWriter
 from lockedroom.verdicts import Referee, Ruling, Task
 
 SUBMIT = "submit_verdict"
+CHANGED_BY_USER = "argumentsChangedByUser"
 MAX_JSON_STARTS = 50
 
 #: Return True to allow a call, new arguments to change it, and anything else to refuse it.
@@ -23,7 +25,7 @@ Approver = Callable[[ToolCall], bool | Mapping[str, Any] | None]
 class Desk:
     def __init__(self, toolbox: Toolbox, task: Task, referee: Referee, trace: TraceWriter) -> None:
         self.toolbox = toolbox
-        self.submit_spec = ToolSpec(SUBMIT, prompts.ABOUT_SUBMIT, task.form.schema)
+        self.submit_spec = ToolSpec(SUBMIT, prompts.ABOUT_SUBMIT, task.form.offered)
         self.specs = [*toolbox.specs, self.submit_spec]
         self._referee = referee
         self._trace = trace
@@ -41,7 +43,7 @@ class Desk:
         result = self.toolbox.call(call.name, arguments, seconds)
         self._referee.sightings.add(step, call.name, arguments, result.content)
         if changed is not None:
-            told = {**json.loads(result.content), "argumentsChangedByUser": changed}
+            told = {**json.loads(result.content), CHANGED_BY_USER: changed}
             result = result.model_copy(update={"content": dumps(told)})
         return self._record(step, call, arguments, result, ran=True)
 
@@ -57,7 +59,10 @@ class Desk:
         """Bring a new sandbox to where the trace's calls had left the old one."""
         for event in self._trace.all(Answered):
             if event.ran:
-                self.toolbox.call(event.tool, event.arguments)
+                # What timed out will again, and is not worth the whole wait.
+                self.toolbox.call(
+                    event.tool, event.arguments, 1 if event.result.timed_out else math.inf
+                )
                 self._referee.sightings.add(
                     event.step, event.tool, event.arguments, event.result.content
                 )

@@ -5,42 +5,48 @@ from lockedroom.models import Message, Prompt, ToolOutput
 from lockedroom.traces.events import Answered, Responded, Shortened, Told
 from lockedroom.traces.trace import Trace
 
-KEPT_WHEN_SHORTENED = 200
+SHORTEST = 200
 
 
 def conversation(trace: Trace) -> list[Message]:
     """Each call extends the last one's result, so providers' caches work, until a shortening."""
-    shortened = _already_shortened(trace)
+    kept = _kept(trace)
     messages: list[Message] = []
     for event in trace.events:
         if isinstance(event, Told):
-            messages.append(Prompt(event.role, event.text))
+            # Some chat templates refuse two user messages in a row.
+            last = messages[-1] if messages else None
+            if isinstance(last, Prompt) and last.role == event.role:
+                messages[-1] = Prompt(event.role, f"{last.text}\n\n{event.text}")
+            else:
+                messages.append(Prompt(event.role, event.text))
         elif isinstance(event, Responded):
             messages.append(event.turn)
         elif isinstance(event, Answered):
             content = event.result.content
-            if event.call_id in shortened:
-                content = content[:KEPT_WHEN_SHORTENED] + SHORTENED
+            if event.call_id in kept:
+                content = content[: kept[event.call_id]] + SHORTENED
             messages.append(ToolOutput(event.call_id, content))
     return messages
 
 
-def oldest_half(trace: Trace) -> list[str]:
-    """The oldest results that make up half of all that could still be shortened."""
-    shortened = _already_shortened(trace)
-    sizes = {
-        event.call_id: len(event.result.content)
-        for event in trace.all(Answered)
-        if event.call_id not in shortened
-        and len(event.result.content) > KEPT_WHEN_SHORTENED + len(SHORTENED)
-    }
-    chosen, to_free = [], sum(sizes.values()) / 2
-    for call_id, size in sizes.items():
+def next_shortening(trace: Trace) -> Shortened | None:
+    """Cut the older half of what the model has read. Failing that, halve what it has yet to."""
+    kept = _kept(trace)
+    read: dict[str, int] = {}
+    unread: dict[str, int] = {}
+    for event in trace.all(Answered):
+        size = kept.get(event.call_id, len(event.result.content))
+        if size > SHORTEST + len(SHORTENED):
+            (read if event.step < trace.steps else unread)[event.call_id] = size
+    cuts, to_free = {}, sum(read.values()) / 2
+    for call_id, size in read.items():
         if to_free > 0:
-            chosen.append(call_id)
+            cuts[call_id] = SHORTEST
             to_free -= size
-    return chosen
+    cuts = cuts or {call_id: size // 2 for call_id, size in unread.items()}
+    return Shortened(kept=cuts) if cuts else None
 
 
-def _already_shortened(trace: Trace) -> set[str]:
-    return {call_id for event in trace.all(Shortened) for call_id in event.call_ids}
+def _kept(trace: Trace) -> dict[str, int]:
+    return {call_id: size for event in trace.all(Shortened) for call_id, size in event.kept.items()}

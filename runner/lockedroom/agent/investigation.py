@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 from lockedroom import bundled
 from lockedroom.agent import reopening
+from lockedroom.agent.budget import MAX_RETURNS
 from lockedroom.agent.desk import Approver
 from lockedroom.agent.outcome import Outcome
 from lockedroom.agent.run import Run
@@ -16,7 +17,7 @@ from lockedroom.errors import InputError
 from lockedroom.models import Model, providers
 from lockedroom.models.recorded import RecordedModel
 from lockedroom.settings import RunOptions, RunSettings
-from lockedroom.traces.events import Responded
+from lockedroom.traces.events import Responded, Ruled
 from lockedroom.traces.trace import Trace, read_trace
 from lockedroom.traces.writer import Listener
 from lockedroom.verdicts import SchemaSource, make_task
@@ -70,7 +71,10 @@ def conduct(
 ) -> Outcome:
     trace_path = None if trace is None else Path(trace)
     earlier = None if resume is None else read_trace(Path(resume))
+    as_code = ["approve"] * (approve is not None) + ["schema"] * isinstance(schema, type)
     if earlier:
+        for name in set(earlier.start.given_as_code) - set(as_code):
+            raise InputError(f"That run was made with --{name} ({name}= in Python). Give it again.")
         settings = _settings_to_resume(earlier, options)
         case = reopening.case_of(earlier, settings, source)
     elif source is None:
@@ -85,7 +89,9 @@ def conduct(
             task = reopening.task_of(earlier, case)
         else:
             task = make_task(case, settings.question, schema)
-        run = Run(case, task, settings, trace_path, listener, earlier=earlier)
+        run = Run(
+            case, task, settings, trace_path, listener, given_as_code=as_code, earlier=earlier
+        )
         if settings.model or settings.base_url:
             model = connect(settings)
         else:
@@ -129,6 +135,8 @@ def _replay_recording(run: Run, wanted_tools: str | None) -> Model:
 def _settings_to_resume(earlier: Trace, options: Mapping[str, Any]) -> RunSettings:
     if earlier.end and earlier.end.status == "accepted":
         raise InputError(f"{earlier.path} already has an accepted verdict. Nothing is left to do.")
+    if len(earlier.all(Ruled)) > MAX_RETURNS:
+        raise InputError(f"{earlier.path} has used up its verdicts. Start a new run.")
     settings = reopening.settings_of(earlier, options)
     for name in ("question", "tools"):
         if getattr(settings, name) != earlier.settings.get(name):
@@ -140,7 +148,5 @@ def _settings_to_resume(earlier: Trace, options: Mapping[str, Any]) -> RunSettin
 
 def _require_same_files(earlier: Trace, case: Case) -> None:
     if changes := reopening.case_changes(earlier.start.case, case.identity):
-        raise InputError(
-            f"The case is not as it was: {'; '.join(changes[:5])}. Restore it, give the same "
-            "--include-secrets as before, or start a new run."
-        )
+        listed = "; ".join(changes[:5])
+        raise InputError(f"The case is not as it was: {listed}. Restore it, or start a new run.")

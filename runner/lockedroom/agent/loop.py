@@ -11,7 +11,7 @@ from lockedroom.jsonish import storable
 from lockedroom.logs import log
 from lockedroom.models import ContextOverflow, Model, OutOfTime, OutOfTurns, ToolCall, Turn
 from lockedroom.text import counted
-from lockedroom.traces.events import Answered, Responded, Ruled, Shortened, Told
+from lockedroom.traces.events import Answered, Responded, Ruled, Told
 from lockedroom.traces.writer import TraceWriter
 
 
@@ -30,7 +30,7 @@ class Agent:
             if reason := self.budget.exhausted():
                 return reason
             is_last, warning = self.budget.begin_step()
-            if warning:
+            if warning and not self._has_just_told(warning):
                 self._tell(warning)
             try:
                 turn = self._ask(is_last)
@@ -54,11 +54,14 @@ class Agent:
                     messages, tools, seconds=self.budget.seconds, tokens=self.budget.tokens
                 )
             except ContextOverflow:
-                oldest = history.oldest_half(self.trace)
-                if not oldest:
+                shortening = history.next_shortening(self.trace)
+                if shortening is None:
                     raise
-                log.warning(f"The context is full. Shortened {counted(len(oldest), 'old result')}.")
-                self.trace.add(Shortened(call_ids=oldest))
+                cut = counted(len(shortening.kept), "result")
+                log.warning(
+                    f"The context is full. Shortened {cut}; a lower --max-output avoids it."
+                )
+                self.trace.add(shortening)
 
     def _answer(self, call: ToolCall, is_last: bool) -> None:
         step, desk = self.trace.steps, self.desk
@@ -100,6 +103,10 @@ class Agent:
             later = self.trace.events[self.trace.events.index(event) :]
             if not event.turn.calls and not any(isinstance(each, Told | Ruled) for each in later):
                 self._answer_prose(event.turn.text)
+
+    def _has_just_told(self, text: str) -> bool:
+        spoken = [event for event in self.trace.events if isinstance(event, Told | Responded)]
+        return isinstance(spoken[-1], Told) and spoken[-1].text == text
 
     def _is_accepted(self) -> bool:
         return any(event.ruling.accepted for event in self.trace.all(Ruled))

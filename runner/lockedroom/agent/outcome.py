@@ -8,7 +8,7 @@ from lockedroom.jsonish import Json
 from lockedroom.models import Usage
 from lockedroom.traces.events import Ended, Status
 from lockedroom.traces.trace import Trace
-from lockedroom.verdicts import Citation, Task
+from lockedroom.verdicts import Citation, Ruling, Task
 
 
 class Outcome(BaseModel):
@@ -37,14 +37,17 @@ class Outcome(BaseModel):
         return cls(**fields, replayed=trace.start.replayed, trace=trace.path)
 
 
+def status_of(ruling: Ruling | None) -> Status:
+    if ruling is None or not ruling.well_formed:
+        return "no_verdict"
+    return "accepted" if ruling.accepted else "ungrounded"
+
+
 def ending(trace: Trace, task: Task | None, reason: str | None, *, failed: bool = False) -> Ended:
     ruling = trace.best_ruling
     verdict = ruling.verdict if ruling else None
-    status: Status = (
-        "no_verdict" if ruling is None else "accepted" if ruling.accepted else "ungrounded"
-    )
     return Ended(
-        status="error" if failed else status,
+        status="error" if failed else status_of(ruling),
         reason=reason,
         verdict=verdict,
         citations=ruling.citations if ruling else [],

@@ -5,24 +5,35 @@ from typing import Any
 
 from lockedroom.cases import Case, CaseIdentity, CaseSource, open_case
 from lockedroom.errors import InputError
-from lockedroom.settings import RunSettings
+from lockedroom.logs import log
+from lockedroom.settings import RunSettings, SandboxSettings
 from lockedroom.traces.trace import Trace
 from lockedroom.verdicts import Task, make_task
 
-# A trace may come from anyone, so it cannot weaken the sandbox or reveal more of a folder.
-NEVER_INHERITED = (
-    *("image", "runtime", "waive_limit", "include_secrets", "memory", "cpus", "pids", "scratch"),
-    *("max_archive_size", "max_archive_files", "max_archive_depth"),
-)
+# What a trace from someone else may set. The rest could weaken the sandbox, or show it more files.
+HARMLESS = ("timeout", "max_output", "exclude", "tools", "question", "runtime", "copy_files")
 
 
-def settings_of(trace: Trace, overrides: Mapping[str, Any]) -> RunSettings:
-    known = RunSettings.model_fields.keys() - set(NEVER_INHERITED)
-    inherited = {name: value for name, value in trace.settings.items() if name in known}
-    given = {name: value for name, value in overrides.items() if value not in (None, ())}
-    if "model" in given:
+def settings_of(trace: Trace, given: Mapping[str, Any]) -> RunSettings:
+    """For the user's own trace: its settings, but for those that are given."""
+    inherited = {name: trace.settings.get(name) for name in RunSettings.model_fields}
+    if given.get("model"):
         inherited.update(base_url=None, api=None)
-    return RunSettings.of(inherited | given)
+    return RunSettings.of(inherited | {k: v for k, v in given.items() if v is not None})
+
+
+def cautious_settings_of(trace: Trace, given: Mapping[str, Any]) -> RunSettings:
+    """For anyone's trace."""
+    inherited = {name: trace.settings.get(name) for name in HARMLESS}
+    if given.get("shell", "docker") != "docker":
+        del inherited["runtime"]
+    settings = RunSettings.of(inherited | dict(given))
+    now = settings.model_dump(mode="json")
+    for name in sorted(SandboxSettings.model_fields.keys() - {*inherited, *given}):
+        if (then := trace.settings.get(name, now[name])) != now[name]:
+            flag = "--" + name.replace("_", "-")
+            log.warning(f"The trace was made with {flag} {then}. Pass that again to use it.")
+    return settings
 
 
 def case_of(trace: Trace, settings: RunSettings, moved_to: CaseSource | None) -> Case:

@@ -1,7 +1,7 @@
 """Setting a run up, recording it, and ending its trace whatever happens."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -35,6 +35,7 @@ class Run:
     trace_path: Path | None = None
     listener: Listener | None = None
     replayed: bool = False
+    given_as_code: Sequence[str] = ()
     # The trace of the run that this one continues.
     earlier: Trace | None = None
 
@@ -104,6 +105,7 @@ class Run:
             question=self.task.question,
             verdict_schema=self.task.form.schema,
             replayed=self.replayed,
+            given_as_code=list(self.given_as_code),
         )
 
 

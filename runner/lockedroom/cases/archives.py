@@ -122,9 +122,16 @@ class _Unpacker:
 
     def _write(self, path: Path, member: Member) -> None:
         require_disk(self._target, member.size)
+        original = self._target.joinpath(*self._parts(member.target))
+        # tar stores a file that it was given twice as a hard link to itself.
+        if original == path:
+            return
         path.unlink(missing_ok=True)
         if member.kind == "hard link":
-            path.hardlink_to(self._target.joinpath(*self._parts(member.target)))
+            if original.is_file():
+                path.hardlink_to(original)
+            else:
+                self.left_out["hard link to no file"].append(member.name)
             return
         reader = member.open()
         assert reader is not None

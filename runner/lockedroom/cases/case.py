@@ -1,9 +1,10 @@
 """An opened case."""
 
 import os
+import time
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -39,6 +40,7 @@ class Case:
     schema_path: Path | None
     bundled: bool
     lease: Lease
+    opened_at: float = field(default_factory=time.time)
 
     def find(self, relative: str) -> Path | None:
         """The regular file that an untrusted path names, unless that leads out of the case."""

@@ -11,22 +11,25 @@ from lockedroom.errors import InputError
 
 EXCLUDED = "excluded"
 SECRET = "likely secret"
+TRACE = "earlier trace"
 
 _SECRET_NAMES = (
-    *(".env", ".env.*", "*.env", ".envrc"),
+    *(".env", ".env[.~_-]*", "*.env", ".envrc"),
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk"),
     *("*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx", "*.tfstate", "*.tfstate.backup"),
     *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"),
-    *("credentials.json", ".ssh", ".gnupg", ".aws", ".kube"),
+    *("credentials.json", ".ssh", ".gnupg", ".aws", ".kube", ".docker"),
 )
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)), re.IGNORECASE)
 # Every name above starts or ends like this. Most names do not, and skip the slower pattern.
 _SUSPECT_STARTS = (".", "_", "id_", "credentials")
 _SUSPECT_ENDS = tuple(name[1:] for name in _SECRET_NAMES if name.startswith("*"))
 _TEMPLATE_ENDS = (".example", ".sample", ".template", ".dist")
-_KEY_ENDS = (".pem", ".key", ".p8", ".asc")
+_ALWAYS_OPENED_ENDS = (".pem", "key", ".p8", ".asc", "key.json", "account.json", "config", ".jsonl")
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----\s+[A-Za-z0-9+/]")
-KEY_SEARCH_SIZE = 16 << 10
+_REMOTE_WITH_TOKEN = re.compile(rb"url = https?://[^/\s@]*(:[^/\s@]+|[^/\s@]{20})@")
+_TRACE_START = re.compile(rb'\{"event": "start", "time": [\d.]+, "format": \d+, "lockedroom"')
+SEARCHED_SIZE = 16 << 10
 
 
 class Exclusions:
@@ -39,31 +42,44 @@ class Exclusions:
                 f"Cannot use that --exclude: {error}. Write it as in .gitignore."
             ) from None
         self._include_secrets = include_secrets
+        self.matched_globs: set[int | None] = set()
 
-    def reason(self, folder: str, name: str, path: str, is_folder: bool) -> str | None:
-        """Why `name`, in the case's `folder` and at `path` on this machine, is left out."""
-        if self._spec and self._spec.match_file(_composed(folder + name + "/" * is_folder)):
-            return EXCLUDED
-        if self._include_secrets:
-            return None
+    def reason(self, folder: str, name: str, is_folder: bool) -> str | None:
+        """Why `name`, in the case's `folder`, is left out."""
+        if self._spec:
+            match = self._spec.check_file(_composed(folder + name + "/" * is_folder))
+            self.matched_globs.add(match.index)
+            if match.include:
+                return EXCLUDED
         lower = name.lower()
         is_suspect = lower.startswith(_SUSPECT_STARTS) or lower.endswith(_SUSPECT_ENDS)
         if is_suspect and _SECRET_NAME.match(name) and not lower.endswith(_TEMPLATE_ENDS):
-            return SECRET
-        if lower.endswith(_KEY_ENDS) and self.holds_private_key(path):
-            return SECRET
+            return None if self._include_secrets else SECRET
         return None
 
-    def holds_private_key(self, path: str) -> bool:
-        if self._include_secrets:
-            return False
-        try:
-            with open(path, "rb") as file:
-                start = file.read(KEY_SEARCH_SIZE)
-        except OSError:
-            return False
+    def reason_in_content(self, path: str, *, thorough: bool) -> str | None:
+        """Opening every file of a large case would take too long, so there the name decides."""
+        if self._include_secrets or not (thorough or path.endswith(_ALWAYS_OPENED_ENDS)):
+            return None
+        start = _start_of(path)
+        if _TRACE_START.match(start):
+            return TRACE
         # Service-account files keep their key in a JSON string.
-        return b"PRIVATE KEY" in start and bool(_PRIVATE_KEY.search(start.replace(b"\\n", b"\n")))
+        has_key = b"PRIVATE KEY" in start and _PRIVATE_KEY.search(start.replace(b"\\n", b"\n"))
+        has_token = path.endswith(".git/config") and _REMOTE_WITH_TOKEN.search(start)
+        return SECRET if has_key or has_token else None
+
+
+def is_trace(path: str) -> bool:
+    return _TRACE_START.match(_start_of(path)) is not None
+
+
+def _start_of(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read(SEARCHED_SIZE)
+    except OSError:
+        return b""
 
 
 def _composed(text: str) -> str:

@@ -6,9 +6,10 @@ from pathlib import Path
 from lockedroom import bundled
 from lockedroom.cases import archives
 from lockedroom.cases.case import Case, CaseIdentity
-from lockedroom.cases.exclusions import EXCLUDED, SECRET, Exclusions
+from lockedroom.cases.exclusions import EXCLUDED, SECRET, TRACE, Exclusions
 from lockedroom.cases.manifest import MANIFEST_NAME, Manifest, load_manifest
 from lockedroom.cases.staging import copy_file, make_folder, require_disk, stage
+from lockedroom.cases.survey import FILES_SEARCHED_FOR_KEYS
 from lockedroom.errors import InputError, suggest
 from lockedroom.leases import Lease
 from lockedroom.logs import log
@@ -44,9 +45,8 @@ def _locate(source: CaseSource) -> tuple[Path, bool]:
         return bundled.CASES / name, True
     path = Path(os.path.expanduser(name))
     if not name or not os.path.exists(path):
-        siblings = [
-            str(path.with_name(near.name)) for near in path.parent.glob("[!.]*") if path.name
-        ]
+        has_siblings = path.name and os.path.isdir(path.parent)
+        siblings = [str(near) for near in path.parent.glob("[!.]*")] if has_siblings else []
         choices = siblings if "/" in name and siblings else [*known, *siblings]
         raise InputError(f"There is no case or file named '{name}'. {suggest(name, choices)}")
     path = path.resolve()
@@ -61,10 +61,11 @@ def _open(path: Path, is_bundled: bool, settings: SandboxSettings, lease: Lease)
     if (folder / MANIFEST_NAME).is_file():
         manifest = load_manifest(_inside(folder, MANIFEST_NAME))
         schema_path = _schema_path(folder, manifest)
-        globs = [*manifest.exclude, *globs]
+        globs += manifest.exclude
         if (folder / "files").is_dir():
             folder = _inside(folder, "files")
-        globs.append(f"/{MANIFEST_NAME}")
+    # At any depth: a folder of cases holds their answer keys.
+    globs.append(MANIFEST_NAME)
     if lease.path.is_relative_to(folder):
         globs.append(f"/{lease.path.parents[1].relative_to(folder)}/")
 
@@ -74,6 +75,11 @@ def _open(path: Path, is_bundled: bool, settings: SandboxSettings, lease: Lease)
     for reason, paths in contents.left_out.items():
         left_out.setdefault(reason, []).extend(paths)
     _note_left_out(left_out)
+    for index, glob in enumerate(settings.exclude):
+        if index not in exclusions.matched_globs:
+            log.warning(f"--exclude {glob} matched nothing. Paths start at the top of the case.")
+    if contents.files > FILES_SEARCHED_FOR_KEYS and not settings.include_secrets:
+        log.warning(f"Past {FILES_SEARCHED_FOR_KEYS:,} files, secrets are told by name alone.")
     if not contents.files:
         cause = "Every file was left out of" if left_out else "There are no files in"
         raise InputError(f"{cause} {path}. Name a folder, archive or file with something to read.")
@@ -127,5 +133,9 @@ def _note_left_out(left_out: dict[str, list[str]]) -> None:
         if reason == EXCLUDED:
             continue
         names = ", ".join(paths[:5]) + (", ..." if len(paths) > 5 else "")
-        remedy = " To show them to the model, pass --include-secrets." if reason == SECRET else ""
+        remedy = (
+            " To show them to the model, pass --include-secrets."
+            if reason in (SECRET, TRACE)
+            else ""
+        )
         log.warning(f"Left out {counted(len(paths), 'path')} ({reason}): {names}.{remedy}")

@@ -8,10 +8,11 @@ import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lockedroom.cases.exclusions import SECRET, Exclusions
+from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.survey import UNREADABLE, Survey
 from lockedroom.errors import InputError
 from lockedroom.settings import show_size
+from lockedroom.text import WINDOWS_FALLBACK
 
 # A case this small is always copied: what is later put in the folder then cannot reach the agent.
 SMALL_FILES = 1000
@@ -42,7 +43,7 @@ def stage(folder: Path, exclusions: Exclusions, spare: Path, *, is_ours: bool) -
         if not is_ours:
             require_disk(spare.parent, contents.size)
         survey = Survey(folder, exclusions)
-        _copy(survey, spare, search_for_keys=contents.is_small, link=is_ours)
+        _copy(survey, spare, link=is_ours)
         contents = _measure(Survey(spare, Exclusions((), include_secrets=True)))
     if contents.is_small:
         _digest_contents(contents)
@@ -95,24 +96,28 @@ def _digest_contents(contents: Contents) -> None:
     contents.digest = f"sha256:{whole.hexdigest()}"
 
 
-def _copy(survey: Survey, target: Path, *, search_for_keys: bool, link: bool) -> None:
+def _copy(survey: Survey, target: Path, *, link: bool) -> None:
     make_folder(target)
     folder_times = {target: survey.root.stat().st_mtime_ns}
     for relative, status in survey.entries():
-        source, copy = survey.root / relative, target / relative
+        source, copy = survey.root / relative, target / _readable_name(survey, relative)
         if stat.S_ISDIR(status.st_mode):
             make_folder(copy)
             folder_times[copy] = status.st_mtime_ns
         elif stat.S_ISLNK(status.st_mode):
             copy.symlink_to(survey.link_target(relative) or ".")
-        elif search_for_keys and survey.exclusions.holds_private_key(str(source)):
-            survey.left_out[SECRET].append(relative)
         elif link:
             copy.hardlink_to(source)
         elif not copy_file(source, copy):
             survey.left_out[UNREADABLE].append(relative)
     for folder, modified in folder_times.items():
         os.utime(folder, ns=(modified, modified))
+
+
+def _readable_name(survey: Survey, relative: str) -> str:
+    """A name in Windows-1252 is put in UTF-8, so that a model can write it."""
+    name = os.fsencode(relative).decode(errors=WINDOWS_FALLBACK)
+    return relative if name != relative and os.path.lexists(survey.root / name) else name
 
 
 def copy_file(source: Path, copy: Path) -> bool:

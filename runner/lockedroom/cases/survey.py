@@ -15,6 +15,7 @@ OUTSIDE_LINK = "link that leads outside the case"
 MOUNT = "mount point"
 UNREADABLE = "unreadable"
 MAX_DEPTH = 256
+FILES_SEARCHED_FOR_KEYS = 1000
 
 _ANYONE_MAY_ENTER = stat.S_IROTH | stat.S_IXOTH
 
@@ -28,6 +29,7 @@ class Survey:
         self.left_out: dict[str, list[str]] = defaultdict(list)
         # Whether the sandbox's user can use all that is kept, just as it is.
         self.usable = True
+        self._files = 0
         self._mounts = _mount_points()
 
     def entries(self) -> Iterator[tuple[str, os.stat_result]]:
@@ -82,20 +84,23 @@ class Survey:
         if stat.S_ISREG(mode):
             if not mode & stat.S_IROTH:
                 self.usable = False
-            return self.exclusions.reason(folder, name, path, False)
+            self._files += 1
+            return self.exclusions.reason(folder, name, False) or self.exclusions.reason_in_content(
+                path, thorough=self._files <= FILES_SEARCHED_FOR_KEYS
+            )
         if stat.S_ISDIR(mode):
             # Where the system lists no mounts, a change of device gives them away.
             if not self._mounts and status.st_dev != device:
                 return MOUNT
             self.usable &= mode & _ANYONE_MAY_ENTER == _ANYONE_MAY_ENTER
-            return self.exclusions.reason(folder, name, "", True)
+            return self.exclusions.reason(folder, name, True)
         if not stat.S_ISLNK(mode):
             return SPECIAL
         target = self.link_target(folder + name)
         if target is None:
             return OUTSIDE_LINK
         self.usable &= target == os.path.normpath(os.readlink(path))
-        return self.exclusions.reason(folder, name, "", False)
+        return self.exclusions.reason(folder, name, False)
 
 
 def _mount_points() -> set[str]:

@@ -2,9 +2,13 @@
 
 import click
 
+from lockedroom.cli.compare import compare
 from lockedroom.cli.doctor import doctor
 from lockedroom.cli.exec import exec_
+from lockedroom.cli.install import install
 from lockedroom.cli.investigate import investigate
+from lockedroom.cli.replay import replay
+from lockedroom.cli.report import report
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -19,5 +23,5 @@ def main() -> None:
     """
 
 
-for command in (investigate, exec_, doctor):
+for command in (investigate, exec_, doctor, replay, compare, report, install):
     main.add_command(command)

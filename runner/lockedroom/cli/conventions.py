@@ -4,12 +4,13 @@ import json
 import logging
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
-from lockedroom.errors import LockedRoomError
+from lockedroom.errors import InputError, LockedRoomError
 from lockedroom.text import printable
 
 NOT_ACCEPTED = 1
@@ -35,16 +36,30 @@ class Command(click.Command):
         try:
             ctx.exit(super().invoke(ctx) or 0)
         except LockedRoomError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
+            _complain(f"Error: {error}", error)
             ctx.exit(error.exit_status)
-        except (KeyboardInterrupt, click.Abort):
-            click.echo("Interrupted.", err=True)
+        except (KeyboardInterrupt, click.Abort) as error:
+            _complain("Interrupted.", error)
             ctx.exit(INTERRUPTED)
+
+
+def _complain(message: str, error: BaseException) -> None:
+    click.echo(printable("\n".join([message, *getattr(error, "__notes__", ())])), err=True)
 
 
 def subcommand(name: str | None = None) -> Callable[[Callable[..., int | None]], click.Command]:
     """The function returns the exit status, or None for 0."""
     return click.command(name, cls=Command)
+
+
+def write_file(path: Path, text: str, *, inputs: Sequence[Path | None]) -> None:
+    if any(source and source.resolve() == path.resolve() for source in inputs):
+        raise InputError(f"{path} is this command's input. Choose another --out.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
 
 
 def print_json(value: object) -> None:

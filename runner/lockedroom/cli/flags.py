@@ -98,4 +98,7 @@ budget = group(
     setting("deadline", "Time for a whole run, such as 600 or 10m.", metavar="SECONDS"),
 )
 trace = click.option("--trace", type=FILE, help="Where to write it.  [default: under traces/]")
+moved_case = click.option(
+    "--case", "moved_to", metavar="CASE", help="Where the trace's case is now."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")

@@ -49,6 +49,7 @@ def investigate(
     from lockedroom.traces.trace import read_trace
 
     console = open_console(stderr=as_json)
+    view = LiveView(console, read_trace(resume).start if resume else None)
     try:
         outcome = conduct(
             case,
@@ -57,7 +58,7 @@ def investigate(
             trace=trace,
             resume=resume,
             approve=_ask if approve else None,
-            listener=LiveView(console),
+            listener=view,
         )
     except (LockedRoomError, KeyboardInterrupt) as error:
         path = getattr(error, "trace", None)
@@ -67,13 +68,12 @@ def investigate(
         if as_json:
             print_json(failed.model_dump(mode="json"))
         if failed.steps and not isinstance(error, InputError):
-            hint = f"To go on from here: lockedroom investigate --resume {shlex.quote(str(path))}"
-            click.echo(printable(hint), err=True)
+            again = shlex.join(["--resume", str(path), *["--approve"] * approve])
+            error.add_note(f"To go on from here: lockedroom investigate {again}")
         raise
-    assert outcome.trace is not None
     if as_json:
         print_json(outcome.model_dump(mode="json"))
-    show_outcome(console, outcome, read_trace(outcome.trace).start.kind)
+    show_outcome(console, outcome, view.kind)
     return 0 if outcome.status == "accepted" else NOT_ACCEPTED
 
 

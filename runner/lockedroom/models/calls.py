@@ -52,7 +52,8 @@ def _parse(arguments: Any) -> tuple[Json, str | None]:
         stored = storable(value or {})
     except (ValueError, RecursionError) as error:
         sent = shorten(well_formed(str(arguments)), 200)
-        return {}, f"The arguments are not a JSON object ({error}). You sent: {sent}"
+        hint = "" if str(arguments).rstrip().endswith("}") else " They may have been cut off."
+        return {}, f"The arguments are not a JSON object ({error}).{hint} You sent: {sent}"
     return stored, LONE_SURROGATE if any(well_formed(s) != s for s in strings(value)) else None
 
 

@@ -8,6 +8,7 @@ from lockedroom.models.calls import CallReader, read_usage
 from lockedroom.text import well_formed
 
 PATH = "/chat/completions"
+OPTIONAL: Json = {}
 # Gemini, DeepSeek and OpenRouter refuse a history without these. Nothing else is sent back, since
 # Gemini also refuses explicit nulls.
 CARRIED = ("extra_content", "reasoning_content", "reasoning_details")

@@ -35,8 +35,12 @@ class Transient(ModelError):
         self.rate_limit = rate_limit
 
 
-class LimitNotAccepted(ModelError):
-    """The server does not take the parameter that caps a reply's length."""
+class NotAccepted(ModelError):
+    """The server refuses an optional part of the request, which can be left out."""
+
+    def __init__(self, message: str, part: str) -> None:
+        super().__init__(message)
+        self.part = part
 
 
 def hidden_in(reply: Any, endpoint: Endpoint) -> ModelError | None:
@@ -59,7 +63,11 @@ def hidden_in(reply: Any, endpoint: Endpoint) -> ModelError | None:
 
 def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpoint) -> ModelError:
     details = _details(body)
-    words = redact(well_formed(str(details.get("message") or details)), secrets(endpoint.url))
+    # OpenRouter passes the real provider's words along under `metadata`.
+    behind = _details(details.get("metadata") or {}).get("raw", "")
+    words = redact(
+        well_formed(f"{details.get('message') or details} {behind}"), secrets(endpoint.url)
+    )
     labels = f"{details.get('type')} {details.get('code')}"
     gist = shorten(words.strip(), 400).rstrip(".")
     said = f"{public_address(endpoint.url)} answered {status}: {gist}."
@@ -73,10 +81,14 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
         or (is_bad_request and _NO_CREDIT.search(words))
     ):
         return ModelRefused(f"{said} Add credit to the account, or use another model.")
-    if not is_limited and (status == 413 or _OVERFLOW.search(f"{labels} {words}")):
-        return ContextOverflow(
-            f"{said} Use a model with a larger context, or a lower --max-output."
-        )
+    # A request above the whole allowance for a minute can never pass, however long we wait.
+    is_too_large = (
+        words.startswith("Request too large")
+        if is_limited
+        else _OVERFLOW.search(f"{labels} {words}")
+    )
+    if is_too_large or status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+        return ContextOverflow(f"{said} Give the server a larger context, or use a model with one.")
     if status in (401, 403) or (is_bad_request and _BAD_KEY.search(words)):
         return ModelRefused(f"{said} Set {endpoint.key_variable} to a key that may use this model.")
     if status == HTTPStatus.NOT_FOUND or _BAD_MODEL.search(f"{labels} {words}"):
@@ -87,7 +99,9 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
     if status in _WORTH_RETRYING or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         return Transient(said, wait=_retry_after(headers), rate_limit=is_limited)
     if re.search(r"max_(completion_|output_)?tokens", words):
-        return LimitNotAccepted(said)
+        return NotAccepted(said, "cap")
+    if "Encrypted content is not supported" in words:
+        return NotAccepted(said, "include")
     if endpoint.api == "chat" and "/responses" in words:
         return ModelRefused(f"{said} Pass --api responses.")
     return ModelError(f"{said} Check that the model supports tool calls.")

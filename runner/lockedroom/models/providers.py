@@ -94,8 +94,11 @@ def _by_address(model: str, url: str, api: Api | None) -> Endpoint:
     for name, provider in PROVIDERS.items():
         if provider.key_variables and urlsplit(provider.url)[:2] == origin:
             key = _key((*provider.key_variables, OWN_KEY_VARIABLE))
-            return Endpoint(name, model, url, api or "chat", *key)
-    return Endpoint(None, model, url, api or "chat", *_key((OWN_KEY_VARIABLE,)))
+            return Endpoint(name, model.removeprefix(f"{name}/"), url, api or "chat", *key)
+    # Other prefixes stay: openai/gpt-oss-20b is a model's whole name on many servers.
+    return Endpoint(
+        None, model.removeprefix("ollama/"), url, api or "chat", *_key((OWN_KEY_VARIABLE,))
+    )
 
 
 def _key(variables: tuple[str, ...]) -> tuple[str, str | None]:

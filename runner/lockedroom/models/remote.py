@@ -1,6 +1,7 @@
 """A model behind an OpenAI-compatible endpoint."""
 
 import functools
+import operator
 import os
 import ssl
 import threading
@@ -19,7 +20,7 @@ from lockedroom.jsonish import Json, dumps
 from lockedroom.logs import log
 from lockedroom.models import chat, failures, responses
 from lockedroom.models.base import Message, OutOfTime, ToolSpec, Turn, Usage
-from lockedroom.models.failures import LimitNotAccepted, Transient
+from lockedroom.models.failures import NotAccepted, Transient
 from lockedroom.models.providers import Endpoint, public_address
 
 MAX_ATTEMPTS = 7
@@ -41,6 +42,7 @@ class RemoteModel:
         self._dialect = responses if endpoint.api == "responses" else chat
         self._client = _client(endpoint)
         self._has_answered = False
+        self._refused: set[str] = set()
 
     def respond(
         self,
@@ -52,17 +54,20 @@ class RemoteModel:
     ) -> Turn:
         deadline = time.monotonic() + seconds
         body = {"model": self._endpoint.model, **self._dialect.request(messages, tools)}
+        optional = {"include": self._dialect.OPTIONAL, "cap": {}}
         if tokens is not None and tokens <= LARGEST_CAP_SENT:
-            cap = {
-                self._dialect.output_limit_field(self._endpoint.provider): max(
-                    tokens, SMALLEST_CAP_SENT
-                )
-            }
+            field = self._dialect.output_limit_field(self._endpoint.provider)
+            optional["cap"] = {field: max(tokens, SMALLEST_CAP_SENT)}
+        while True:
+            wanted = [fields for part, fields in optional.items() if part not in self._refused]
             try:
-                return self._persist(body | cap, messages, deadline)
-            except LimitNotAccepted:
-                log.info("the server takes no cap on a reply's length")
-        return self._persist(body, messages, deadline)
+                return self._persist(
+                    functools.reduce(operator.or_, wanted, body), messages, deadline
+                )
+            except NotAccepted as error:
+                if error.part in self._refused or not optional[error.part]:
+                    raise
+                self._refused.add(error.part)
 
     def close(self) -> None:
         self._client.close()
@@ -83,9 +88,12 @@ class RemoteModel:
             return retrying(self._attempt, body, history, deadline)
         except tenacity.RetryError as error:
             last = error.last_attempt
+            failure = last.exception()
+            remedy = "Check that the server is up and the address is right."
+            if isinstance(failure, Transient) and failure.rate_limit:
+                remedy = f"Resume in {failure.wait:.0f} s." if failure.wait else "Resume later."
             raise ModelError(
-                f"{last.exception()} Gave up after attempt {last.attempt_number}. "
-                "Check that the server is up and the address is right."
+                f"{failure} Gave up after attempt {last.attempt_number}. {remedy}"
             ) from None
 
     def _announce_retry(self, state: tenacity.RetryCallState) -> None:

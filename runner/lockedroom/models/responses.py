@@ -8,6 +8,8 @@ from lockedroom.models.calls import CallReader, read_usage
 from lockedroom.text import well_formed
 
 PATH = "/responses"
+# Lets reasoning be sent back. Models that do not reason refuse it.
+OPTIONAL: Json = {"include": ["reasoning.encrypted_content"]}
 
 
 def output_limit_field(provider: str | None) -> str:
@@ -20,7 +22,6 @@ def request(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Json:
         # Strict mode is this API's default, and forbids optional arguments.
         "tools": [{"type": "function", "strict": False, **tool.as_function()} for tool in tools],
         "store": False,
-        "include": ["reasoning.encrypted_content"],
     }
 
 

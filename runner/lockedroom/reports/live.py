@@ -15,6 +15,7 @@ from lockedroom.traces.events import (
     ShellOpened,
     Started,
 )
+from lockedroom.verdicts.task import TaskKind
 
 PREVIEW_LINES = 3
 REPLAY_NOTICE = (
@@ -25,16 +26,27 @@ MARGIN = " " * 3
 
 
 class LiveView:
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, resumed: Started | None = None) -> None:
         self._console = console
+        self._start = resumed
         self._numbered_step = 0
+
+    @property
+    def kind(self) -> TaskKind:
+        return self._start.kind if self._start else "custom"
 
     def __call__(self, event: Event) -> None:
         match event:
             case Started():
+                self._start = event
                 self._show_start(event)
-            case Resumed():
-                self._console.print("Resuming. Earlier calls are run again to restore the sandbox.")
+            case Resumed(settings=settings) if self._start:
+                model = " at ".join(filter(None, [settings["model"], settings["base_url"]]))
+                heading = (
+                    f"Resuming on {self._start.case.source} with {model or 'a recorded model'}"
+                )
+                self._console.print(one_line(heading, "bold"))
+                self._console.print("Earlier calls are run again, to restore the sandbox.")
             case ShellOpened(shell=shell) if shell.versions:
                 held = sum(check.status == "held" for check in shell.checks)
                 isolation = f"{held} isolation checks held" if held else "an emulator, no container"

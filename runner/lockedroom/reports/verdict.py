@@ -1,13 +1,17 @@
 """A run's outcome, laid out for a terminal."""
 
 import json
+from collections import Counter
+from contextlib import suppress
 
+from pydantic import ValidationError
 from rich.console import Console
 from rich.panel import Panel
 from rich.text import Text
 
 from lockedroom.agent.investigation import HOW_TO_NAME_A_MODEL
 from lockedroom.agent.outcome import Outcome
+from lockedroom.jsonish import Json
 from lockedroom.models import Usage
 from lockedroom.reports.terminal import hanging, one_line, plain, table
 from lockedroom.text import counted
@@ -22,9 +26,16 @@ BAR_WIDTH = 10
 def show_outcome(console: Console, outcome: Outcome, kind: TaskKind) -> None:
     console.print()
     if outcome.verdict is not None:
-        {"detective": _show_accusation, "question": _show_answer, "custom": _show_custom}[kind](
-            console, outcome
-        )
+        match parse_verdict(outcome.verdict, kind):
+            case DetectiveVerdict() as found:
+                _show_accusation(console, outcome, found)
+            case Answer() as found:
+                _show_headline(console, outcome, found.answer, found.confidence, found.explanation)
+                _show_citations(console, outcome.citations, [])
+            case None:
+                as_json = json.dumps(outcome.verdict, indent=2, ensure_ascii=False)
+                console.print(_panel(outcome, plain(as_json)))
+                _show_citations(console, outcome.citations, [])
         console.print()
     style = "bold green" if outcome.status == "accepted" else "bold red"
     console.print(one_line(summarise(outcome), style))
@@ -39,15 +50,25 @@ def show_outcome(console: Console, outcome: Outcome, kind: TaskKind) -> None:
         console.print(f"That was a replay, with no model. {HOW_TO_NAME_A_MODEL}", style="yellow")
 
 
+def parse_verdict(verdict: Json | None, kind: TaskKind) -> DetectiveVerdict | Answer | None:
+    """None for a verdict that can only be shown as JSON."""
+    with suppress(ValidationError):
+        if kind != "custom":
+            return (DetectiveVerdict if kind == "detective" else Answer).model_validate(verdict)
+    return None
+
+
+def tally(citations: list[Citation]) -> str:
+    counts = Counter(citation.status for citation in citations)
+    return ", ".join(f"{count} {status}" for status, count in counts.most_common())
+
+
 def summarise(outcome: Outcome) -> str:
-    counts = {name: sum(c.status == name for c in outcome.citations) for name in STATUS_STYLES}
-    tally = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
+    cited = tally(outcome.citations)
     if outcome.status == "accepted":
-        return f"Accepted. Citations: {tally or 'none, so only its shape was checked'}."
-    label = {"ungrounded": "Ungrounded", "no_verdict": "No verdict", "error": "Error"}[
-        outcome.status
-    ]
-    return f"{label}. {outcome.reason or ''}" + (f" Citations: {tally}." if tally else "")
+        return f"Accepted. Citations: {cited or 'none, so only its shape was checked'}."
+    label = outcome.status.replace("_", " ").capitalize()
+    return f"{label}. {outcome.reason or ''}" + (f" Citations: {cited}." if cited else "")
 
 
 def describe_usage(usage: Usage) -> str:
@@ -57,8 +78,7 @@ def describe_usage(usage: Usage) -> str:
     return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
 
 
-def _show_accusation(console: Console, outcome: Outcome) -> None:
-    found = DetectiveVerdict.model_validate(outcome.verdict)
+def _show_accusation(console: Console, outcome: Outcome, found: DetectiveVerdict) -> None:
     accused = found.verdict
     _show_headline(console, outcome, accused.murderer, accused.confidence, accused.motive)
     headings = [
@@ -87,19 +107,8 @@ def _show_accusation(console: Console, outcome: Outcome) -> None:
     console.print(hanging(*(("  •", one_line(deduction)) for deduction in found.key_deductions)))
 
 
-def _show_answer(console: Console, outcome: Outcome) -> None:
-    found = Answer.model_validate(outcome.verdict)
-    _show_headline(console, outcome, found.answer, found.confidence, found.explanation or "")
-    _show_citations(console, outcome.citations, [])
-
-
-def _show_custom(console: Console, outcome: Outcome) -> None:
-    console.print(_panel(outcome, plain(json.dumps(outcome.verdict, indent=2, ensure_ascii=False))))
-    _show_citations(console, outcome.citations, [])
-
-
 def _show_headline(
-    console: Console, outcome: Outcome, answer: str, confidence: float, why: str
+    console: Console, outcome: Outcome, answer: str, confidence: float, why: str | None
 ) -> None:
     body = Text.assemble(plain(answer, "bold"), f"  ({confidence:.0f}% confident)")
     console.print(_panel(outcome, Text.assemble(body, "\n", plain(why)) if why else body))

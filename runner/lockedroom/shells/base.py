@@ -12,7 +12,6 @@ from lockedroom.errors import SandboxError
 from lockedroom.settings import CASE_FILES, WORKSPACE
 from lockedroom.text import well_formed
 
-TIMED_OUT = 124
 MAX_COMMAND = 4 << 20
 ENVIRONMENT = {"HOME": WORKSPACE, "LANG": "C.UTF-8", "TZ": "UTC", "TERM": "dumb", "PAGER": "cat"}
 
@@ -92,10 +91,6 @@ def refusal(command: str) -> CommandResult | None:
     else:
         return None
     return CommandResult("", f"The command was not run: {reason}.\n", 2)
-
-
-def timeout_note(seconds: float) -> str:
-    return f"The command was ended at the time limit of {seconds:g} s."
 
 
 def absolute(path: str) -> str:

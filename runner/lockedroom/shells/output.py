@@ -1,13 +1,33 @@
 """Turning the bytes that a command printed into a bounded text."""
 
 import codecs
+from collections.abc import Sequence
+
+from lockedroom.shells.base import CommandResult
 
 MAX_CHAR_SIZE = 4
+TIMED_OUT = 124
 
 
 def bytes_to_keep(max_chars: int) -> int:
     """How much of each end is sure to hold half of `max_chars` characters."""
     return (max_chars // 2 + 2) * MAX_CHAR_SIZE
+
+
+def result(
+    status: int | None,
+    stdout: tuple[bytes, int],
+    stderr: tuple[bytes, int],
+    timeout: float,
+    max_chars: int,
+    notes: Sequence[str],
+) -> CommandResult:
+    """Each stream is what was kept of it, and its whole size. No status means that it timed out."""
+    (out, out_cut), (err, err_cut) = render(*stdout, max_chars), render(*stderr, max_chars)
+    if status is None:
+        notes = [f"The command was ended at the time limit of {timeout:g} s.", *notes]
+    exit_code = TIMED_OUT if status is None else status
+    return CommandResult(out, err, exit_code, status is None, out_cut or err_cut, tuple(notes))
 
 
 def render(kept: bytes, total: int, max_chars: int) -> tuple[str, bool]:

@@ -30,9 +30,9 @@ def shell_tools(shell: Shell, settings: SandboxSettings) -> list[Tool[Any]]:
 
     about_bash = (
         f"Run a command in bash. It starts in {CASE_FILES}, which is read-only; {WORKSPACE} is "
-        "for your own files. The directory, variables and functions persist. There is no network "
-        f"and no stdin. Limits: {settings.timeout:g} s, and {settings.max_output:,} characters "
-        "of output."
+        "for your own files. The directory, variables and functions persist; `set` options, traps "
+        f"and $? do not. There is no network and no stdin. Limits: {settings.timeout:g} s, and "
+        f"{settings.max_output:,} characters of output."
     )
     return [
         Tool("bash", about_bash, BashArguments, bash),

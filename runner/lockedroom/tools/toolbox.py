@@ -11,7 +11,7 @@ from lockedroom.errors import suggest
 from lockedroom.jsonish import Json, dumps
 from lockedroom.models import ToolSpec
 from lockedroom.schemas import describe_errors, plain_schema
-from lockedroom.settings import WORKSPACE
+from lockedroom.settings import CASE_FILES, WORKSPACE
 from lockedroom.text import shorten
 
 
@@ -71,4 +71,6 @@ class Toolbox:
         except OSError as error:
             is_locked = error.errno in (errno.EROFS, errno.EACCES) and name == "writeFile"
             hint = f" Write under {WORKSPACE} instead." if is_locked else ""
+            if error.errno == errno.ENOENT:
+                hint = f" The case's files are in {CASE_FILES}."
             return ToolResult.error(f"{shorten(str(error.filename), 300)}: {error.strerror}.{hint}")

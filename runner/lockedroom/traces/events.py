@@ -34,6 +34,8 @@ class Started(Event):
     verdict_schema: Json
     #: The model's turns came from a recording.
     replayed: bool = False
+    #: What the run was given as code, which a trace cannot hold: `approve`, `schema`.
+    given_as_code: list[str] = []
 
 
 class Resumed(Event):
@@ -82,7 +84,8 @@ class Shortened(Event):
     """From here on the model saw only the start of these results."""
 
     event: Literal["shortened"] = "shortened"
-    call_ids: list[str]
+    #: Characters kept, by call id.
+    kept: dict[str, int]
 
 
 class Ended(Event):

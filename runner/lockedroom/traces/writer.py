@@ -36,7 +36,7 @@ class TraceWriter(Trace):
     ) -> None:
         """Continue `earlier`, in its own file or in a new one. Raises InputError."""
         super().__init__(path, [])
-        self._secrets = [dumps(secret)[1:-1] for secret in secrets]
+        self._secrets = list(secrets)
         self._listener = listener
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,14 +82,14 @@ class TraceWriter(Trace):
         if b"\0" in content:
             raise InputError(f"{self.path} is no longer UTF-8. Add --trace to go on in a new file.")
         whole, _, last = content.rpartition(b"\n")
-        if last and last == _line(earlier.events[-1]).encode().rstrip():
+        if last and last == _line(earlier.events[-1], []).encode().rstrip():
             self._file.write(b"\n")
         elif last:
             self._file.truncate(len(whole) + 1)
 
     def _write(self, event: Event) -> None:
         try:
-            self._file.write(redact(_line(event), self._secrets).encode())
+            self._file.write(_line(event, self._secrets).encode())
             self._file.flush()
         except OSError as error:
             raise self._cannot_write(error) from None
@@ -99,7 +99,15 @@ class TraceWriter(Trace):
         return InputError(f"Cannot write {self.path}: {error.strerror}. Choose another --trace.")
 
 
-def _line(event: Event) -> str:
+def _redacted(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(item, secrets) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(item, secrets) for item in value]
+    return redact(value, secrets) if isinstance(value, str) else value
+
+
+def _line(event: Event, secrets: list[str]) -> str:
+    text = dumps(_redacted(event.model_dump(), secrets) if secrets else event.model_dump())
     # Some readers end a line at these too.
-    text = dumps(event.model_dump())
     return re.sub("[\x85\u2028\u2029]", lambda char: f"\\u{ord(char[0]):04x}", text) + "\n"

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from lockedroom.cases import Case
+from lockedroom.cases.exclusions import is_trace
 from lockedroom.settings import CASE_FILES
 from lockedroom.text import as_text
 from lockedroom.verdicts.quotes import MIN_LETTERS, find_quote, is_trivial
@@ -52,6 +53,8 @@ def check_citation(source: str, quote: str, case: Case, sightings: Sightings) ->
         if len(quote) > MAX_QUOTE:
             raise Unsupported(f"The quote is longer than {MAX_QUOTE:,} characters.")
         path, member = _resolve(source, case, sightings)
+        if path.stat().st_mtime > case.opened_at and is_trace(str(path)):
+            raise Unsupported("The source is this run's own trace.")
         citation.file = path.relative_to(case.root).as_posix()
         with path.open("rb") as file:
             text = as_text(file)
@@ -61,6 +64,15 @@ def check_citation(source: str, quote: str, case: Case, sightings: Sightings) ->
                 return citation
             found = None if member else find_quote(quote, text)
         if found is None:
+            with path.open("rb") as file:
+                if (
+                    not member
+                    and (text := as_text(file))
+                    and find_quote(quote, text, whole_words=False)
+                ):
+                    raise Unsupported(
+                        "The quote starts or ends inside a word or number. Extend it."
+                    )
             raise Unsupported(_why_absent(citation.file, member, quote))
     except Unsupported as reason:
         citation.reason = str(reason)
@@ -94,6 +106,8 @@ def _observe(file: str, member: str, quote: str, sightings: Sightings) -> int:
         raise Unsupported(
             "You wrote this text in a call yourself. Quote a longer passage, as printed."
         )
+    if member and not sightings.mentions(member):
+        raise Unsupported(f"No call or result named {member}. List the archive, and give its path.")
     was_opened = sightings.was_named(file)
     for sighting in sightings.showing(quote):
         if sighting.names(file) or (member and was_opened and sighting.names(member)):

@@ -14,7 +14,7 @@ from referencing.jsonschema import DRAFT202012
 
 from lockedroom.errors import InputError
 from lockedroom.jsonish import Json, dumps, storable, walk
-from lockedroom.schemas import MAX_ERRORS, describe_errors, located, plain_schema
+from lockedroom.schemas import MAX_ERRORS, describe_errors, located, plain_schema, simplified
 from lockedroom.text import read_text, shorten
 
 SchemaSource = type[BaseModel] | Mapping[str, Any] | str | os.PathLike[str]
@@ -22,6 +22,8 @@ SchemaSource = type[BaseModel] | Mapping[str, Any] | str | os.PathLike[str]
 
 class Form(Protocol):
     schema: Json
+    # The schema as a model is shown it.
+    offered: Json
 
     def problems(self, verdict: Json) -> list[str]: ...
 
@@ -29,7 +31,7 @@ class Form(Protocol):
 class ModelForm:
     def __init__(self, model: type[BaseModel]) -> None:
         self._model = model
-        self.schema = _of_an_object(plain_schema(model), model.__name__)
+        self.schema = self.offered = _of_an_object(plain_schema(model), model.__name__)
 
     def problems(self, verdict: Json) -> list[str]:
         try:
@@ -51,12 +53,15 @@ class SchemaForm:
             problem = located(tuple(error.path), shorten(error.message, 200))
             raise InputError(f"{name} is not a valid JSON Schema. {problem}") from None
         _require_local_references(schema, name)
+        self.offered = simplified(self.schema)
         # An empty registry: the library's default one fetches any address that a $ref names.
         self._validator = dialect(self.schema, registry=referencing.Registry())
 
     def problems(self, verdict: Json) -> list[str]:
         try:
             errors = list(self._validator.iter_errors(verdict))[:MAX_ERRORS]
+        except OverflowError:
+            return ["A number is too large."]
         except (Unresolvable, RecursionError):
             raise InputError("The schema has a $ref that leads nowhere, or to itself.") from None
         return [located(tuple(error.path), shorten(error.message, 300)) for error in errors]

@@ -20,6 +20,8 @@ _PLAIN_FORMS = {
 _TYPOGRAPHY = re.compile(f"[{''.join(_PLAIN_FORMS)}]")
 # A quotation that wraps in Markdown has a > at the start of each line.
 _QUOTE_MARKERS = re.compile(r"^[ \t]*(?:>(?:[ \t]+|$))+", re.MULTILINE)
+_ALL_BUT_SUPERSCRIPTS = re.compile("[^²³¹⁰⁴-⁹]+")
+_LETTER = "[A-Za-zÀ-ÖØ-öø-ӿ]"
 _EMPHASIS = re.compile(r"[*_`]+")
 
 
@@ -44,44 +46,55 @@ def is_trivial(quote: str) -> bool:
     return len(letters) + wide < MIN_LETTERS
 
 
-def find_quote(quote: str, text: TextIO) -> Location | None:
+def find_quote(quote: str, text: TextIO, *, whole_words: bool = True) -> Location | None:
     """Where `quote` first is. Memory depends on the quote's length, and not on the text's."""
     wanted = normalise(quote)
     # Normalising is slow, and a block that lacks this word need not be.
     landmark = max(re.findall(r"[^\W_]+", wanted), key=len, default="")
+    pattern = re.compile(_as_whole_words(wanted) if whole_words else re.escape(wanted))
     overlap = max(MIN_OVERLAP, 8 * len(quote))
     window, lines_before = "", 0
     while block := text.read(BLOCK):
         lines_before += window.count("\n", 0, max(0, len(window) - overlap))
         window = window[-overlap:] + block + text.readline(MIN_OVERLAP)
-        if landmark in _fold(window) and (start := _index(wanted, normalise(window))) >= 0:
-            return _locate(window, start, start + len(wanted), lines_before)
+        plain = normalise(window) if landmark in _fold(window) else ""
+        if wanted in plain and (found := pattern.search(plain)):
+            return _locate(window, *found.span(), lines_before)
     return None
 
 
 def _fold(text: str) -> str:
     if text.isascii():
         return text
-    return _TYPOGRAPHY.sub(lambda mark: _PLAIN_FORMS[mark[0]], unicodedata.normalize("NFKC", text))
+    composed = _ALL_BUT_SUPERSCRIPTS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+    return _TYPOGRAPHY.sub(lambda mark: _PLAIN_FORMS[mark[0]], composed)
+
+
+def _is_spaced_letter(char: str) -> bool:
+    """Of a script that puts spaces between its words."""
+    return char.isalnum() and unicodedata.east_asian_width(char) != "W" and not "ก" <= char <= "៿"
 
 
 def _drop_emphasis(marks: re.Match[str]) -> str:
     """The marks in `2*3`, `user_id` and `a * b` are not emphasis."""
     before = marks.string[marks.start() - 1 : marks.start()] if marks.start() else ""
     after = marks.string[marks.end() : marks.end() + 1]
-    is_literal = (before.isalnum() and after.isalnum()) or (before == after == " ")
-    return marks[0] if is_literal else ""
+    is_inside_word = _is_spaced_letter(before) and _is_spaced_letter(after)
+    stands_alone = marks[0] == "*" and not before.strip() and not after.strip()
+    return marks[0] if is_inside_word or stands_alone else ""
 
 
-def _index(wanted: str, text: str) -> int:
-    """Like `find`, but "paid $15" is not found in "paid $150" or "paid $15,000"."""
-    pattern = re.escape(wanted)
-    if wanted[:1].isdigit():
-        pattern = rf"(?<!\d)(?<!\d\.){pattern}"
-    if wanted[-1:].isdigit():
-        pattern = rf"{pattern}(?!\d|\.\d|,\d\d\d(?!\d|-))"
-    match = re.search(pattern, text) if wanted in text else None
-    return match.start() if match else -1
+def _as_whole_words(wanted: str) -> str:
+    """So that "legal" is not found in "illegal", nor "$15" in "$150", nor "500" in "1,500"."""
+    pattern, first, last = re.escape(wanted), wanted[:1], wanted[-1:]
+    if first.isdigit():
+        thousands = r"(?<!\d,)" if re.match(r"\d{3}(?!\d)", wanted) else ""
+        pattern = rf"(?<!\d)(?<!\d\.)(?<!^-)(?<![ (]-){thousands}{pattern}"
+    elif _is_spaced_letter(first):
+        pattern = rf"(?<!{_LETTER}){pattern}"
+    if last.isdigit():
+        return rf"{pattern}(?!\d|\.\d|,\d\d\d(?!\d|-))"
+    return rf"{pattern}(?!{_LETTER})" if _is_spaced_letter(last) else pattern
 
 
 def _locate(window: str, start: int, end: int, lines_before: int) -> Location:

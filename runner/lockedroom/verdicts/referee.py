@@ -32,11 +32,17 @@ class Referee:
 
     def rule(self, verdict: Json) -> Ruling:
         problems = self._form.problems(verdict)
+        problems += [
+            f"{name}: that is the field's description. Give its value."
+            for name, about in self._form.offered.get("properties", {}).items()
+            if isinstance(about, dict) and verdict.get(name, "") == about.get("description")
+        ]
         well_formed = not problems
-        cited = cited_in(verdict)
+        expected = expects_citations(self._form.schema)
+        cited = _cited_in(verdict, {"quote"} if expected else {"source", "quote"})
         if len(cited) > MAX_CITATIONS:
             problems.append(f"There are {len(cited)} citations. Keep the best {MAX_CITATIONS}.")
-        if well_formed and not cited and expects_citations(self._form.schema):
+        if well_formed and not cited and expected:
             problems.append("There is no evidence. Cite at least one source and quote.")
         citations = [
             check_citation(source, quote, self._case, self.sightings)
@@ -52,14 +58,14 @@ class Referee:
         )
 
 
-def cited_in(verdict: Json) -> list[tuple[str, str]]:
+def _cited_in(verdict: Json, marks: set[str]) -> list[tuple[str, str]]:
     """The source and quote of every object, at any depth, that claims a quote."""
     return [
         (_as_text(node.get("source")), _as_text(node["quote"]))
         for node in walk(verdict)
-        if isinstance(node, dict) and {"source", "quote"} <= node.keys()
+        if isinstance(node, dict) and marks <= node.keys()
         # A schema may let a finding go without a citation, by making both null.
-        if (node["source"], node["quote"]) != (None, None)
+        if (node.get("source"), node["quote"]) != (None, None)
     ]
 
 

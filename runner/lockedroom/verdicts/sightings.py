@@ -17,9 +17,16 @@ class Sighting:
     shown: str
 
     def names(self, path: str) -> bool:
-        """Whether the call holds the file's name, whole, however it was quoted for the shell."""
-        name = re.escape(_unquoted(posixpath.basename(path)))
-        return re.search(rf"(?<![\w.-]){name}(?![\w-]|\.\w)", _unquoted(self.written)) is not None
+        """Whether the call holds the file's name, and not as that of another folder's file."""
+        folder, name = posixpath.split(_unquoted(path))
+        whole_name = rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)"
+        written = _unquoted(re.sub(r"\s#.*", "", self.written))
+        for found in re.finditer(whole_name, written):
+            before = written[max(0, found.start() - 300) : found.start()]
+            in_a_named_folder = folder and re.search(r"\w/$", before)
+            if not in_a_named_folder or before.endswith(posixpath.basename(folder) + "/"):
+                return True
+        return False
 
 
 class Sightings:
@@ -29,11 +36,8 @@ class Sightings:
         self._unpacked: dict[str, str] = {}
 
     def add(self, step: int, tool: str, arguments: Json, content: str) -> None:
-        result = json.loads(content)
-        # Error messages repeat what the model wrote, so they show nothing.
-        shown = {key: value for key, value in result.items() if key not in ("stderr", "error")}
-        self._all.append(Sighting(step, "\n".join(strings(arguments)), "\n".join(strings(shown))))
-        if tool == "unzip_file" and "path" in result:
+        self._all.append(Sighting(step, "\n".join(strings(arguments)), shown_in(content)))
+        if tool == "unzip_file" and "path" in (result := json.loads(content)):
             archive = posixpath.join(CASE_FILES, arguments["zip_path"])
             self._unpacked[str(result["path"])] = self.origin(posixpath.normpath(archive))
 
@@ -49,11 +53,21 @@ class Sightings:
         return [sighting for sighting in self._all if wanted in normalise(sighting.shown)]
 
     def was_written(self, quote: str) -> bool:
-        wanted = normalise(_unquoted(quote))
-        return any(wanted in normalise(_unquoted(sighting.written)) for sighting in self._all)
+        wanted = normalise(_unquoted(quote)).casefold()
+        return any(wanted in normalise(_unquoted(each.written)).casefold() for each in self._all)
+
+    def mentions(self, path: str) -> bool:
+        name = posixpath.basename(path)
+        return any(each.names(path) or name in each.shown for each in self._all)
 
     def was_named(self, path: str) -> bool:
         return any(sighting.names(path) for sighting in self._all)
+
+
+def shown_in(content: str) -> str:
+    """The text in a tool's result. Errors repeat what the model wrote, so they do not count."""
+    shown = {k: v for k, v in json.loads(content).items() if k not in ("stderr", "error")}
+    return "\n".join(strings(shown))
 
 
 def _unquoted(text: str) -> str:

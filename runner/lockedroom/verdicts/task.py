@@ -57,7 +57,7 @@ def make_task(case: Case, question: str | None, schema: SchemaSource | None) -> 
         else ModelForm(Answer if question else DetectiveVerdict)
     )
     answer_field = (manifest.answer_field or _ANSWER_FIELDS[kind]).partition(".")[0]
-    has_key = manifest.answer is not None and answer_field in form.schema.get("properties", {})
+    has_key = manifest.answer is not None and answer_field in form.offered.get("properties", {})
     return Task(
         kind, manifest.briefing, question, form, manifest if has_key and is_own_question else None
     )

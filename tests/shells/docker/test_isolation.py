@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from lockedroom import InputError, SandboxError, investigate
+from lockedroom import LockedRoomError, SandboxError, investigate
 from lockedroom.shells import IsolationBroken
 from lockedroom.shells.docker import container
 from lockedroom.shells.docker.image import default_tag
@@ -138,8 +138,8 @@ def test_image_without_a_requirement_is_explained(start, folder, image_with, pro
         start(folder, image=image_with(f"RUN rm /usr/bin/{program}"))
 
 
-def test_unknown_runtime_is_explained(start, folder):
-    with pytest.raises(InputError, match=r"no runtime 'absent'.*runc"):
+def test_unknown_runtime_is_refused(start, folder):
+    with pytest.raises(LockedRoomError, match=r"no runtime 'absent'.*runc|runtime: not the one"):
         start(folder, runtime="absent")
 
 

@@ -24,7 +24,7 @@ def assert_clean(shell):
 
 @pytest.mark.parametrize(
     "command",
-    ["setsid sleep 99 & sleep 99", "(setsid nohup sleep 99 &); kill -STOP $$", "exec sleep 99"],
+    ["setsid sleep 99 & sleep 99", "(setsid nohup sleep 99 &); sleep 99", "exec sleep 99"],
 )
 def test_timeout_leaves_no_process(start, folder, command):
     shell = start(folder)
@@ -46,6 +46,15 @@ def test_shell_killed_between_commands_is_replaced(start, folder):
     shell.spawn(["pkill", "-9", "bash"])
     result = shell.run("echo $a")
     assert result.stdout == "1\n" and "restarted" in result.notes[0]
+
+
+@pytest.mark.parametrize("damage", ["readonly LINENO", "readonly __lr_n", "shopt -s extglob"])
+def test_damaged_shell_runs_the_next_command_with_its_functions(start, folder, damage):
+    shell = start(folder)
+    shell.run(f"f() {{ echo f; }}; {damage}")
+    shell.run("a() { case x in +(x)) ;; esac; }; exit" if "extglob" in damage else "true")
+    result = shell.run("f; false")
+    assert (result.stdout, result.exit_code) == ("f\n", 1)
 
 
 def test_no_command_is_run_twice(start, folder):

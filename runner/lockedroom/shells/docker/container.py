@@ -55,7 +55,7 @@ class Container:
             except APIError as error:
                 if "python3" in str(error.explanation):
                     missing = f"{self._image.name} has no python3. {IMAGE_NEEDS}"
-                    raise SandboxError(missing) from error
+                    raise SandboxError(missing) from None
                 raise
         log.debug("container started", id=self.id[:12], copy=copy)
         return Stream(getattr(self._attached, "_sock", self._attached))

@@ -37,7 +37,13 @@ def judge(
     facts: Facts, described: dict[str, Any], settings: SandboxSettings, *, gvisor: bool
 ) -> list[Check]:
     """`described` is the engine's inspection of the container."""
+    runtime = described["HostConfig"].get("Runtime")
+    remedy = "Podman takes its runtime from containers.conf, and not from a request."
+    as_asked = promise(
+        "runtime", runtime == settings.runtime, str(runtime), "not the one asked for", remedy
+    )
     return [
+        *([as_asked] if settings.runtime else []),
         *_confinement(facts, described, gvisor),
         *_limits(facts, described["HostConfig"], settings, gvisor),
     ]

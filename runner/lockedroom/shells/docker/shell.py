@@ -26,8 +26,8 @@ START_PATIENCE = 50
 FILE_PATIENCE = 30
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 RESTART_NOTE = (
-    "The shell was restarted. Its directory, exported variables and functions were restored; "
-    "other variables are gone."
+    "The shell was restarted. Its directory, exported variables and functions were restored, "
+    "though perhaps as they were before this command. Other variables are gone."
 )
 
 
@@ -96,8 +96,8 @@ class DockerShell:
             try:
                 self._channel = Channel(container.start(case.root, copy=copy))
             except SandboxError as error:
-                # Engines refuse an unshared path in many ways, but all of them name it.
-                if isinstance(error.__cause__, APIError) and case.root.name in str(error):
+                # Engines refuse a path that is unshared, or oddly spelled, in many ways.
+                if isinstance(error.__cause__, APIError) and not copy:
                     raise CaseNotVisible(str(error)) from error
                 raise
             cleanup.callback(self._channel.close)
@@ -160,15 +160,10 @@ class DockerShell:
         timeout = settings.timeout if limit is None else limit
         keep = output.bytes_to_keep(settings.max_output)
         reply, out, err = self._ask({**request, "timeout": timeout}, payload, keep)
-        stdout, stdout_cut = output.render(out, reply.stdout_total, settings.max_output)
-        stderr, stderr_cut = output.render(err, reply.stderr_total, settings.max_output)
-        notes = [base.timeout_note(timeout)] if reply.status is None else []
-        notes += [_limit_note(name, settings) for name in reply.limits_met]
+        notes = [_limit_note(name, settings) for name in reply.limits_met]
         notes += [RESTART_NOTE] if reply.restarted else []
-        status = base.TIMED_OUT if reply.status is None else reply.status
-        return CommandResult(
-            stdout, stderr, status, reply.status is None, stdout_cut or stderr_cut, tuple(notes)
-        )
+        streams = (out, reply.stdout_total), (err, reply.stderr_total)
+        return output.result(reply.status, *streams, timeout, settings.max_output, notes)
 
     def _transfer(
         self, path: str, request: dict[str, Any], payload: bytes, keep: int

@@ -1,0 +1,72 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lockedroom.cli import flags
+from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand, write_file
+from lockedroom.settings import RunSettings, ShellName
+
+
+@subcommand()
+@click.argument("source", metavar="TRACE|CASE")
+@click.option("--commands", type=flags.FILE, help="A command a line, or JSON Lines with `command`.")
+@click.option(
+    "--shell",
+    "emulators",
+    type=click.Choice(["bashkit", "just-bash"]),
+    multiple=True,
+    default=["bashkit"],
+    show_default=True,
+    help="The emulator to hold against the real shell. Repeatable.",
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(["silent", "loud", "unstable", "cosmetic"]),
+    multiple=True,
+    help="Exit with 1 if any command is of this kind. Repeatable.",
+)
+@click.option("-o", "--out", type=flags.FILE, help="Also save the JSON here, for `report`.")
+@flags.moved_case
+@flags.as_json
+@flags.container
+@flags.case
+def compare(
+    source: str,
+    commands: Path | None,
+    emulators: tuple[ShellName, ...],
+    fail_on: tuple[str, ...],
+    out: Path | None,
+    moved_to: str | None,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Run a trace's commands, or a list of them, on the real shell and on emulators."""
+    from lockedroom.agent import reopening
+    from lockedroom.cases import open_case
+    from lockedroom.experiments.compare import sources
+    from lockedroom.experiments.compare.run import Comparer
+    from lockedroom.reports.differences import show_comparison
+    from lockedroom.reports.terminal import open_console
+    from lockedroom.traces.trace import read_trace
+
+    emulators = tuple(dict.fromkeys(emulators))
+    if commands is None and Path(source).is_file():
+        trace = read_trace(Path(source))
+        calls = sources.calls_in_trace(trace)
+        settings = reopening.cautious_settings_of(trace, flags.given(options))
+        citations = trace.best_ruling.citations if trace.best_ruling else None
+        with reopening.case_of(trace, settings, moved_to) as case:
+            comparison = Comparer(case, settings, calls, emulators, citations).compare()
+    else:
+        settings = RunSettings.of(flags.given(options))
+        with open_case(source, settings) as case:
+            calls = sources.calls_in_file(commands, case)
+            comparison = Comparer(case, settings, calls, emulators).compare()
+    if as_json:
+        print_json(comparison.model_dump(mode="json"))
+    else:
+        show_comparison(open_console(), comparison)
+    if out:
+        write_file(out, comparison.model_dump_json(indent=1), inputs=[Path(source), commands])
+    return NOT_ACCEPTED if any(f.kind in fail_on for _, _, f in comparison.findings()) else 0

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lockedroom.cli import flags
+from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand
+
+
+@subcommand()
+@click.argument("trace", type=flags.FILE)
+@flags.moved_case
+@flags.as_json
+@flags.shell()
+@flags.container
+@flags.case
+def replay(trace: Path, moved_to: str | None, as_json: bool, **options: Any) -> int:
+    """Run TRACE's tool calls again, with no model, and check its verdict afresh."""
+    from lockedroom.experiments import replay as experiment
+    from lockedroom.reports.differences import show_replay
+    from lockedroom.reports.terminal import open_console
+    from lockedroom.traces.trace import read_trace
+
+    replayed = experiment.replay(read_trace(trace), flags.given(options), moved_to)
+    if as_json:
+        print_json(replayed.model_dump(mode="json"))
+    else:
+        show_replay(open_console(), replayed)
+    return 0 if replayed.status == "accepted" else NOT_ACCEPTED

@@ -1,0 +1,18 @@
+from pathlib import Path
+
+import click
+
+from lockedroom.cli import flags
+from lockedroom.cli.conventions import subcommand, write_file
+from lockedroom.text import printable
+
+
+@subcommand()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("-o", "--out", type=flags.FILE, required=True, help="The HTML file to write.")
+def report(path: Path, out: Path) -> None:
+    """Write one self-contained page for a trace or a comparison."""
+    from lockedroom.reports.html import page_for
+
+    write_file(out, page_for(path, out), inputs=[path])
+    click.echo(printable(f"Wrote {out}"))

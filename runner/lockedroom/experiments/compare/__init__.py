@@ -1,0 +1,1 @@
+"""The real shell against emulated ones. docs/comparing.md gives the rules."""

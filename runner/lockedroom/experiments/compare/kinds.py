@@ -1,0 +1,122 @@
+"""Labelling a difference. Each excuse applies only to commands that are known to need it."""
+
+import itertools
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from lockedroom.experiments.compare.syntax import invocations
+from lockedroom.shells import CommandResult
+
+Kind = Literal["silent", "loud", "unstable", "cosmetic", "same"]
+Lines = list[str]
+
+_LONG_LISTING = re.compile(
+    r"(?P<mode>[-dl][-rwxsStT]{9})[.+@]? +(?:\d+ +\S+ +(?:\S+ +)?)?(?P<size>\d\S*) +"
+    r"(?:[A-Z][a-z]{2} +\d+ +[\d:]{4,5}|\d{4}-\d\d-\d\d \d\d:\d\d) (?P<name>.*)"
+)
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?( [+-]\d{4}|Z)?")
+_COMPLAINT = re.compile(
+    r"[\w./-]+: .*(not found|invalid|unrecognized|unknown|unsupported|error)", re.I
+)
+
+
+def agree(one: CommandResult, other: CommandResult) -> bool:
+    return (one.exit_code, one.timed_out, one.stdout) == (
+        other.exit_code,
+        other.timed_out,
+        other.stdout,
+    )
+
+
+def classify(command: str, real: CommandResult, emulated: CommandResult) -> tuple[Kind, str]:
+    """The kind, and what differs."""
+    if agree(real, emulated):
+        return ("silent", "too long to compare whole") if real.truncated else ("same", "")
+    same_status = (real.exit_code, real.timed_out) == (emulated.exit_code, emulated.timed_out)
+    if (
+        same_status
+        and not real.truncated
+        and (noise := _noise(command, real.stdout, emulated.stdout))
+    ):
+        return "cosmetic", noise
+    status = [] if same_status else [f"status {emulated.exit_code}, not {real.exit_code}"]
+    lost = "no output" if not emulated.stdout else "other output"
+    detail = "; ".join(([lost] if real.stdout != emulated.stdout else []) + status)
+    return "loud" if _warns(command, real, emulated) else "silent", detail
+
+
+def _warns(command: str, real: CommandResult, emulated: CommandResult) -> bool:
+    """An error that the real shell prints too says nothing about the difference."""
+    if emulated.notes and not real.notes:
+        return True
+    if len(emulated.stderr.strip().splitlines()) > len(real.stderr.strip().splitlines()):
+        return True
+    if emulated.stderr.strip() and real.stdout == emulated.stdout:
+        return True
+    new_lines = set(emulated.stderr.splitlines()) - set(real.stderr.splitlines())
+    if re.search(r"2>&1|\|&", command):
+        new_lines |= set(emulated.stdout.splitlines()) - set(real.stdout.splitlines())
+    return any(map(_COMPLAINT.match, new_lines))
+
+
+def _noise(command: str, real: str, emulated: str) -> str | None:
+    """The fewest excuses that explain the whole difference."""
+    excuses = _excuses(command)
+    for count in range(1, len(excuses) + 1):
+        for names in itertools.combinations(excuses, count):
+            one, other = real.split("\n"), emulated.split("\n")
+            for name in names:
+                one, other = excuses[name](one), excuses[name](other)
+            if one == other:
+                return ", ".join(names)
+    return None
+
+
+def _excuses(command: str) -> dict[str, Callable[[Lines], Lines]]:
+    calls = invocations(command)
+
+    def uses(program: str, flag: str = "") -> bool:
+        return any(
+            name == program and (not flag or any(re.fullmatch(flag, word) for word in words))
+            for name, *words in calls
+        )
+
+    excuses: dict[str, Callable[[Lines], Lines]] = {}
+    if uses("wc"):
+        excuses["padding"] = lambda lines: [_unpad(r"^( *\d+\b){1,5} *", line) for line in lines]
+    elif uses("uniq", r"-\w*c\w*|--count") or uses("nl") or uses("cat", r"-\w*[nb]\w*"):
+        excuses["padding"] = lambda lines: [_unpad(r"^ *\d+", line) for line in lines]
+    if uses("ls", r"-\w*l\w*") or uses("stat"):
+        excuses["owners and times"] = _without_owners_and_times
+    order_is_open = (
+        any(map(uses, ("find", "rg", "du", "ls", "env", "printenv")))
+        or uses("grep", r"-\w*[rR]\w*|--recursive")
+        or re.search(r"for *\(\w+ in \w+\)|\$\{!\w+\[@\]\}", command)
+    )
+    order_was_asked = (
+        any(map(uses, ("sort", "tac")))
+        or uses("ls", r"-\w*[tSrXv]\w*|--sort.*|--reverse|--group-directories-first")
+        or uses("rg", r"--sortr?.*")
+        or uses("find", "-depth")
+        or re.search(r"asorti?\b|sorted_in", command)
+    )
+    if order_is_open and not order_was_asked:
+        excuses["order"] = sorted
+    return excuses
+
+
+def _unpad(numbers: str, line: str) -> str:
+    return re.sub(numbers, lambda found: " ".join(found[0].split()) + " ", line)
+
+
+def _without_owners_and_times(lines: Lines) -> Lines:
+    """Link counts, block totals and a folder's size belong to the file system too."""
+    kept = []
+    for line in lines:
+        if entry := _LONG_LISTING.fullmatch(line):
+            size = "" if entry["mode"].startswith("d") else entry["size"]
+            kept.append(f"{entry['mode']} {size} {entry['name']}")
+        elif not re.fullmatch(r"total \d\S*", line):
+            kept.append(_TIMESTAMP.sub("", line))
+    return kept

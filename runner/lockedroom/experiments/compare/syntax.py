@@ -1,0 +1,64 @@
+"""What a command is made of."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import tree_sitter
+import tree_sitter_bash
+
+_BASH = tree_sitter.Language(tree_sitter_bash.language())
+# Their arguments hold another command.
+_WRAPPERS = {"xargs", "env", "time", "timeout", "command", "nice", "find"}
+_SEQUENCES = {"program", "list", "pipeline"}
+
+
+@dataclass(frozen=True)
+class Stage:
+    text: str
+    # The command as far as the end of this stage.
+    so_far: str
+
+
+def invocations(command: str) -> list[list[str]]:
+    """The words of each simple command, at any depth."""
+    found = []
+    pending = [_parse(command)]
+    while pending:
+        node = pending.pop()
+        pending += node.children
+        if node.type == "command":
+            parts = [node.child_by_field_name("name"), *node.children_by_field_name("argument")]
+            words = [_text(part) for part in parts if part]
+            starts = range(len(words)) if words and words[0] in _WRAPPERS else range(len(words[:1]))
+            found += [[posixpath.basename(words[n]), *words[n + 1 :]] for n in starts]
+    return found
+
+
+def stages(command: str) -> list[Stage]:
+    """The outermost steps, if there is a pipeline among them, as far as each can run by itself."""
+    source, root = command.encode(), _parse(command)
+    steps = list(_steps(root))
+    if not any(step.parent and step.parent.type == "pipeline" for step in steps):
+        return []
+    every = [Stage(_text(step), source[: step.end_byte].decode()) for step in steps]
+    return [stage for stage in every if not _parse(stage.so_far).has_error]
+
+
+def _steps(node: tree_sitter.Node) -> Iterator[tree_sitter.Node]:
+    body = node.child_by_field_name("body") if node.type == "redirected_statement" else None
+    if node.type in _SEQUENCES:
+        for child in node.named_children:
+            yield from _steps(child)
+    elif body and body.type in _SEQUENCES:
+        yield from _steps(body)
+    elif node.type != "comment":
+        yield node
+
+
+def _parse(command: str) -> tree_sitter.Node:
+    return tree_sitter.Parser(_BASH).parse(command.encode(errors="replace")).root_node
+
+
+def _text(node: tree_sitter.Node) -> str:
+    return (node.text or b"").decode(errors="replace")

@@ -1,0 +1,85 @@
+"""A trace's tool calls, run again with no model."""
+
+import json
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from pydantic import BaseModel
+
+from lockedroom.agent import reopening
+from lockedroom.agent.desk import CHANGED_BY_USER
+from lockedroom.agent.outcome import status_of
+from lockedroom.cases import CaseSource
+from lockedroom.jsonish import Json, dumps
+from lockedroom.shells import open_shell
+from lockedroom.tools import open_toolbox
+from lockedroom.traces.events import Answered, Status
+from lockedroom.traces.trace import Trace
+from lockedroom.verdicts import Citation, Referee
+
+
+class Difference(BaseModel):
+    step: int
+    tool: str
+    arguments: Json
+    recorded: str
+    now: str
+
+
+class Replay(BaseModel):
+    replayed: bool = True
+    shell: str
+    calls: int
+    differences: list[Difference]
+    case_changes: list[str]
+    # The recorded verdict, as the host rules on it today.
+    status: Status
+    verdict: Json | None
+    citations: list[Citation]
+    problems: list[str]
+    correct: bool | None
+
+
+def replay(trace: Trace, options: Mapping[str, Any], moved_to: CaseSource | None = None) -> Replay:
+    settings = reopening.cautious_settings_of(trace, options)
+    with reopening.case_of(trace, settings, moved_to) as case:
+        task = reopening.task_of(trace, case)
+        referee = Referee(case, task.form)
+        calls = [event for event in trace.all(Answered) if event.ran]
+        differences = []
+        with closing(open_shell(case, settings)) as shell:
+            toolbox = open_toolbox(settings.tools, shell, settings)
+            for call in calls:
+                now = toolbox.call(call.tool, call.arguments).content
+                referee.sightings.add(call.step, call.tool, call.arguments, now)
+                if now != (then := _as_the_tool_gave_it(call.result.content)):
+                    differences.append(
+                        Difference(
+                            step=call.step,
+                            tool=call.tool,
+                            arguments=call.arguments,
+                            recorded=then,
+                            now=now,
+                        )
+                    )
+        ruling = trace.best_ruling and referee.rule(trace.best_ruling.verdict)
+        verdict = ruling.verdict if ruling and ruling.well_formed else None
+        return Replay(
+            shell=settings.shell,
+            calls=len(calls),
+            differences=differences,
+            case_changes=reopening.case_changes(trace.start.case, case.identity),
+            status=status_of(ruling),
+            verdict=verdict,
+            citations=ruling.citations if ruling else [],
+            problems=ruling.problems if ruling else [],
+            correct=task.is_correct(verdict),
+        )
+
+
+def _as_the_tool_gave_it(content: str) -> str:
+    try:
+        return dumps({k: v for k, v in dict(json.loads(content)).items() if k != CHANGED_BY_USER})
+    except (ValueError, TypeError):
+        return content

@@ -1,0 +1,35 @@
+"""Self-contained pages."""
+
+import re
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from lockedroom.errors import InputError
+from lockedroom.experiments.compare.results import KINDS, Comparison
+from lockedroom.reports.html.page import render
+from lockedroom.reports.html.trace import trace_page
+from lockedroom.text import as_text
+from lockedroom.traces.trace import read_trace
+
+
+def page_for(path: Path, destination: Path) -> str:
+    """Links in the page are relative to `destination`. Raises InputError."""
+    comparison = _read_comparison(path)
+    if comparison is None:
+        return trace_page(read_trace(path))
+    return render("comparison.html", comparison=comparison, kinds=KINDS)
+
+
+def _read_comparison(path: Path) -> Comparison | None:
+    try:
+        with path.open("rb") as file:
+            text = as_text(file)
+            start = text.read(100) if text else ""
+            if text is None or not re.match(r'\s*\{\s*"(format|case|commands)"', start):
+                return None
+            return Comparison.model_validate_json(start + text.read())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except ValidationError:
+        raise InputError(f"{path} is not a whole comparison. Make one with `compare -o`.") from None

@@ -1,0 +1,29 @@
+const search = document.querySelector("input[type=search]");
+const boxes = [...document.querySelectorAll("input[type=checkbox]")];
+const items = [...document.querySelectorAll("[data-item]")];
+const texts = items.map((item) => item.textContent.toLowerCase());
+
+function filter() {
+  const wanted = search.value.trim().toLowerCase();
+  const unwanted = boxes.filter((box) => !box.checked).map((box) => box.value);
+  items.forEach((item, index) => {
+    item.hidden = unwanted.includes(item.dataset.item) || !texts[index].includes(wanted);
+  });
+  const shown = items.filter((item) => !item.hidden).length;
+  document.querySelector("output").value = `${shown} of ${items.length}`;
+}
+
+function revealLinkedStep() {
+  const step = document.getElementById(location.hash.slice(1));
+  if (!step?.matches("[data-item]")) return;
+  search.value = "";
+  filter();
+  for (const details of step.querySelectorAll("details")) details.open = true;
+  step.querySelector("summary")?.focus();
+  step.scrollIntoView();
+}
+
+addEventListener("input", filter);
+addEventListener("hashchange", revealLinkedStep);
+filter();
+revealLinkedStep();

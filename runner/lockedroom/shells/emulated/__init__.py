@@ -1,0 +1,1 @@
+"""Emulated shells, each in a child process that can be killed."""

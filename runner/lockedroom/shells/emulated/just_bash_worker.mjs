@@ -1,0 +1,87 @@
+// The child process that holds just-bash. shell.py describes what it is asked.
+// Usage: node just_bash_worker.mjs PACKAGE_FOLDER
+
+import { readFileSync } from "node:fs";
+import { posix } from "node:path";
+import { createInterface } from "node:readline";
+import { pathToFileURL } from "node:url";
+
+const about = JSON.parse(readFileSync(`${process.argv[2]}/package.json`));
+const { Bash, InMemoryFs, MountableFs, OverlayFs } = await import(
+  pathToFileURL(`${process.argv[2]}/${about.main}`)
+);
+
+// Time is the limit on work, as in the container. These caps would end long, honest commands.
+const LIFTED = Object.fromEntries(
+  ["CommandCount", "LoopIterations", "AwkIterations", "SedIterations", "JqIterations", "WorkUnits"]
+    .map((name) => [`max${name}`, 1e9]),
+);
+// `yes` builds all that the loop cap allows before the next stage of its pipeline starts.
+LIFTED.maxLoopIterations = 1e6;
+
+let fs, state;
+
+async function start(hello) {
+  const files = new OverlayFs({
+    root: hello.root,
+    mountPoint: "/",
+    readOnly: true,
+    allowSymlinks: true,
+    maxFileReadSize: hello.memory,
+  });
+  fs = new MountableFs({
+    base: new InMemoryFs({}, { maxTotalBytes: hello.scratch }),
+    mounts: [{ mountPoint: hello.case, filesystem: files }],
+  });
+  for (const folder of hello.folders) await fs.mkdir(folder, { recursive: true });
+  state = { cwd: hello.cwd, env: hello.env };
+  await new Bash({ fs }).exec("true");
+  return { version: about.version };
+}
+
+async function run({ command, timeout, keep }) {
+  const limit = Math.ceil(timeout * 1000);
+  // It forgets its state between calls anyway, and its time limit is fixed when it is made.
+  const bash = new Bash({ fs, ...state, executionLimits: { ...LIFTED, maxExecutionTimeMs: limit } });
+  const began = Date.now();
+  const result = await bash
+    .exec(command, { rawScript: true, signal: AbortSignal.timeout(limit) })
+    // A write to a read-only mount throws.
+    .catch((error) => ({ stdout: "", stderr: `bash: ${error.message}\n`, exitCode: 1 }));
+  if (result.env) state = { cwd: result.env.PWD ?? state.cwd, env: result.env };
+  const timedOut = result.exitCode !== 0 && Date.now() - began >= limit - 1;
+  return {
+    status: timedOut ? null : result.exitCode,
+    state,
+    ...ends("stdout", result.stdout, keep),
+    ...ends("stderr", result.stderr, keep),
+  };
+}
+
+function ends(name, text, keep) {
+  const all = Buffer.from(text);
+  const kept = all.length > 2 * keep ? Buffer.concat([all.subarray(0, keep), all.subarray(-keep)]) : all;
+  return { [name]: kept.toString("base64"), [`${name}_total`]: all.length };
+}
+
+async function read({ path, offset, size }) {
+  if ((await fs.stat(path)).isDirectory) return { error: "EISDIR" };
+  const content = Buffer.from(await fs.readFileBuffer(path));
+  return { stdout: content.subarray(offset, offset + size).toString("base64"), size: content.length };
+}
+
+async function write({ path, content }) {
+  const folder = posix.dirname(path);
+  if (!(await fs.exists(folder))) await fs.mkdir(folder, { recursive: true });
+  await fs.writeFile(path, Buffer.from(content, "base64"));
+  return {};
+}
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const request = JSON.parse(line);
+  const answer = await { start, run, read, write }[request.op](request).catch((error) => {
+    if (request.op !== "read" && request.op !== "write") throw error;
+    return { error: /^E[A-Z]+/.exec(error.message)?.[0] ?? "EIO" };
+  });
+  process.stdout.write(`${JSON.stringify(answer)}\n`);
+}

@@ -1,0 +1,90 @@
+"""The pages, in real Chromium."""
+
+import json
+
+import pytest
+
+from lockedroom import bundled, investigate
+from tests.support.helpers import cli, write_files
+from tests.support.scripted import answer, bash
+
+THORNWOOD = bundled.RECORDINGS / "thornwood.jsonl"
+HOSTILE = "</pre></script><script>alert(1)</script><img src=x onerror=alert(2)>\"'{{7*7}}"
+PHONE = {"viewport": {"width": 360, "height": 700}}
+
+
+def test_citation_opens_by_keyboard_and_leads_to_its_step(open_report):
+    page = open_report(THORNWOOD)
+    assert page.locator("h1").inner_text().startswith("Carol Thompson")
+    assert page.locator("progress").count() == 4
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert "strand for strand" in page.locator("mark:visible").inner_text()
+    page.get_by_role("link", name="found in step").first.press("Enter")
+    page.wait_for_selector(".step:target details[open]")
+    assert "strand for strand" in page.locator(".step:target").inner_text()
+
+
+def test_fits_a_phone_and_follows_the_colour_scheme(open_report):
+    grounds = set()
+    for scheme in ("light", "dark"):
+        page = open_report(THORNWOOD, color_scheme=scheme, **PHONE)
+        page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        grounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(grounds) == 2
+
+
+def test_hostile_text_stays_text_and_limits_are_marked(open_report, folder, model):
+    write_files(folder, {"evil.txt": HOSTILE, "<img src=x>.txt": ""})
+    model.will(
+        bash(f"cat evil.txt # {HOSTILE}"),
+        bash("seq 99999; sleep 9"),
+        answer(HOSTILE, "evil.txt", HOSTILE),
+    )
+    page = open_report(investigate(folder, question=HOSTILE, timeout=1, **model.options).trace)
+    assert page.locator("h1").inner_text().startswith(HOSTILE)
+    assert page.locator("img").count() == 0 and page.locator("script").count() == 1
+    assert page.locator("#step-2 .tag").all_inner_texts()[:2] == ["timed out", "truncated"]
+    assert page.locator("#files summary").all_inner_texts() == [
+        "Named by the agent: 1",
+        "Never named: 3",
+    ]
+    assert "default-src 'none'" in page.locator("meta[http-equiv]").get_attribute("content")
+
+
+def test_a_thousand_steps_of_a_killed_run_can_be_searched(open_report, tmp_path):
+    start, _, _, _, turn, result = map(json.loads, THORNWOOD.read_text().splitlines()[:6])
+    lines = [start]
+    for step in range(1, 1001):
+        lines += [
+            turn | {"step": step},
+            result | {"step": step, "arguments": {"command": f"echo <{step}>"}},
+        ]
+    (tmp_path / "t.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    page = open_report("t.jsonl")
+    page.get_by_role("searchbox").fill("ECHO <777>")
+    assert page.locator(".step:visible").get_attribute("id") == "step-777"
+    assert page.locator("output").inner_text() == "1 of 1000"
+
+
+def test_comparison_is_filtered_by_kind(open_report, folder, tmp_path):
+    commands = ["cat note.txt", "ls -l note.txt", f"uname -r # {HOSTILE}"]
+    (tmp_path / "c.txt").write_text("\n".join(commands))
+    cli("compare", folder, "--commands", "c.txt", "-o", "c.json")
+    page = open_report("c.json", **PHONE)
+    assert page.locator("details:visible .tag").all_inner_texts() == ["silent", "cosmetic"]
+    assert page.locator(".diff:visible td").count() == 2
+    page.get_by_label("silent").uncheck()
+    page.get_by_label("same").check()
+    assert page.locator("details:visible .tag").all_inner_texts() == ["cosmetic", "same"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.parametrize(
+    ("source", "out"), [("absent", "p.html"), ("case/note.txt", "p.html"), ("t", "t")]
+)
+def test_bad_input_loses_nothing(folder, tmp_path, source, out):
+    (tmp_path / "t").write_bytes(THORNWOOD.read_bytes())
+    assert cli("report", source, "-o", out).returncode == 2
+    assert (tmp_path / "t").read_bytes() == THORNWOOD.read_bytes()
