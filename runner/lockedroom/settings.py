@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from lockedroom.errors import InputError, suggest
 
 ShellName = Literal["docker", "bashkit", "just-bash"]
-ToolSetName = Literal["shell", "files"]
+ToolSetName = Literal["shell", "files", "objects", "none"]
 Api = Literal["chat", "responses"]
 LimitName = Literal["memory", "cpus", "pids", "scratch"]
 

@@ -23,7 +23,7 @@ def test_recorded_thornwood_run_is_labelled_and_checked_afresh():
     )
 
 
-@pytest.mark.parametrize("case", ["thornwood", "bookshop"])
+@pytest.mark.parametrize("case", ["thornwood", "bookshop", "halcyon"])
 def test_json_holds_the_contract(case):
     outcome = json.loads(cli("investigate", case, "--json").stdout)
     assert (outcome["status"], outcome["correct"], outcome["replayed"]) == ("accepted", True, True)

@@ -6,7 +6,8 @@ import pytest
 from lockedroom.cases import open_case
 from lockedroom.settings import SandboxSettings
 from lockedroom.shells import open_shell
-from lockedroom.tools import open_toolbox
+from lockedroom.tools import Toolbox, shell_tools
+from lockedroom.tools.files import file_tools
 from tests.support.helpers import SAVED_AS, write_files, write_zip
 
 TEXT = "Renée’s café, €5\n" * 900
@@ -23,7 +24,7 @@ def use(tmp_path_factory):
     write_zip(folder / "bomb.zip", {"zeros": bytes(4 << 20)})
     settings = SandboxSettings(max_output=1001, scratch="1m")
     with open_case(folder, settings) as case, closing(open_shell(case, settings)) as shell:
-        boxes = [open_toolbox(name, shell, settings) for name in ("shell", "files")]
+        boxes = [Toolbox(tools(shell, settings)) for tools in (shell_tools, file_tools)]
         yield lambda tool, **arguments: json.loads(boxes["_" in tool].call(tool, arguments).content)
 
 

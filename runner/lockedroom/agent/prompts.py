@@ -25,7 +25,7 @@ contradicts your answer. If the files do not settle it, say so and give a low co
 
 _RULES = """\
 Finish by calling submit_verdict. Every quote in it is checked against its source, so copy one
-unbroken passage of {letters} letters or more, exactly as written. A source is a path from {root};
+unbroken passage of {letters} or more letters or digits, exactly as written. A source is a path from {root};
 for a file inside an archive, write archive.zip/path/to/file. From an archive, a PDF or a database,
 quote more than the words that you searched for.
 

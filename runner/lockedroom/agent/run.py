@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -17,7 +17,7 @@ from lockedroom.errors import LockedRoomError
 from lockedroom.jsonish import Json
 from lockedroom.models import Model, providers
 from lockedroom.settings import RunSettings
-from lockedroom.shells import IsolationBroken, ShellIdentity, open_shell
+from lockedroom.shells import IsolationBroken, ShellIdentity
 from lockedroom.tools import open_toolbox
 from lockedroom.traces.events import Resumed, ShellOpened, Started, Told
 from lockedroom.traces.trace import Trace
@@ -76,14 +76,17 @@ class Run:
     def desk(self, trace: TraceWriter) -> Iterator[Desk]:
         with ExitStack() as stack:
             try:
-                shell = stack.enter_context(closing(open_shell(self.case, self.settings)))
+                opened = open_toolbox(self.settings.tools, self.case, self.settings)
+                toolbox = stack.enter_context(opened)
             except IsolationBroken as error:
                 identity = ShellIdentity(name=self.settings.shell, versions={}, checks=error.checks)
                 trace.add(ShellOpened(shell=identity))
                 raise
-            trace.add(ShellOpened(shell=shell.identity))
-            toolbox = open_toolbox(self.settings.tools, shell, self.settings)
-            desk = Desk(toolbox, self.task, Referee(self.case, self.task.form), trace)
+            if toolbox.shell:
+                trace.add(ShellOpened(shell=toolbox.shell.identity))
+            desk = Desk(
+                toolbox, self.task, Referee(self.case, self.task.form, toolbox.space), trace
+            )
             desk.restore()
             yield desk
 

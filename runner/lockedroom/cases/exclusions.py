@@ -36,7 +36,7 @@ class Exclusions:
     def __init__(self, globs: Sequence[str], include_secrets: bool) -> None:
         try:
             patterns = [_composed(re.sub(r"^\./", "/", glob)) for glob in globs]
-            self._spec = GitIgnoreSpec.from_lines(patterns) if globs else None
+            self._spec = GitIgnoreSpec.from_lines(patterns, backend="simple") if globs else None
         except (ValueError, re.error) as error:
             raise InputError(
                 f"Cannot use that --exclude: {error}. Write it as in .gitignore."

@@ -14,6 +14,16 @@ MANIFEST_NAME = "case.toml"
 FORMAT = 1
 
 
+class Declared(BaseModel):
+    """What case.toml says of one collection of objects."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    key: str | None = None
+    # A field, and the `collection` or `collection.field` that its values refer to.
+    relations: dict[str, str] = {}
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
@@ -27,6 +37,7 @@ class Manifest(BaseModel):
     answer_field: str | None = None
     evidence: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    objects: dict[str, Declared] = {}
 
     def accepts(self, answer: str) -> bool:
         """Whether `answer` is the key or an alias, whatever its case, accents and punctuation."""

@@ -2,6 +2,7 @@
 
 import click
 
+from lockedroom.cli.check import check
 from lockedroom.cli.compare import compare
 from lockedroom.cli.doctor import doctor
 from lockedroom.cli.exec import exec_
@@ -23,5 +24,5 @@ def main() -> None:
     """
 
 
-for command in (investigate, exec_, doctor, replay, compare, report, install):
+for command in (investigate, exec_, doctor, check, replay, compare, report, install):
     main.add_command(command)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import closing
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,7 +11,6 @@ from lockedroom.agent.desk import CHANGED_BY_USER
 from lockedroom.agent.outcome import status_of
 from lockedroom.cases import CaseSource
 from lockedroom.jsonish import Json, dumps
-from lockedroom.shells import open_shell
 from lockedroom.tools import open_toolbox
 from lockedroom.traces.events import Answered, Status
 from lockedroom.traces.trace import Trace
@@ -45,11 +43,10 @@ def replay(trace: Trace, options: Mapping[str, Any], moved_to: CaseSource | None
     settings = reopening.cautious_settings_of(trace, options)
     with reopening.case_of(trace, settings, moved_to) as case:
         task = reopening.task_of(trace, case)
-        referee = Referee(case, task.form)
         calls = [event for event in trace.all(Answered) if event.ran]
         differences = []
-        with closing(open_shell(case, settings)) as shell:
-            toolbox = open_toolbox(settings.tools, shell, settings)
+        with open_toolbox(settings.tools, case, settings) as toolbox:
+            referee = Referee(case, task.form, toolbox.space)
             for call in calls:
                 now = toolbox.call(call.tool, call.arguments).content
                 referee.sightings.add(call.step, call.tool, call.arguments, now)
@@ -66,7 +63,7 @@ def replay(trace: Trace, options: Mapping[str, Any], moved_to: CaseSource | None
         ruling = trace.best_ruling and referee.rule(trace.best_ruling.verdict)
         verdict = ruling.verdict if ruling and ruling.well_formed else None
         return Replay(
-            shell=settings.shell,
+            shell=settings.shell if toolbox.shell else "the host",
             calls=len(calls),
             differences=differences,
             case_changes=reopening.case_changes(trace.start.case, case.identity),

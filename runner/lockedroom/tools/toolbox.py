@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from lockedroom.errors import suggest
 from lockedroom.jsonish import Json, dumps
 from lockedroom.models import ToolSpec
+from lockedroom.objects import Space
 from lockedroom.schemas import describe_errors, plain_schema
 from lockedroom.settings import CASE_FILES, WORKSPACE
+from lockedroom.shells import Shell
 from lockedroom.text import shorten
 
 
@@ -22,6 +24,8 @@ class ToolResult(BaseModel):
     exit_code: int | None = None
     timed_out: bool = False
     truncated: bool = False
+    #: The ids of the objects that it showed.
+    touched: list[str] = []
 
     @classmethod
     def of(cls, fields: Json, **flags: Any) -> "ToolResult":
@@ -49,7 +53,16 @@ class Tool(Generic[A]):
 
 
 class Toolbox:
-    def __init__(self, tools: Sequence[Tool[Any]], briefing: str = "") -> None:
+    def __init__(
+        self,
+        tools: Sequence[Tool[Any]],
+        *,
+        briefing: str = "",
+        shell: Shell | None = None,
+        space: Space | None = None,
+    ) -> None:
+        self.shell = shell
+        self.space = space
         self._tools = {tool.name: tool for tool in tools}
         self.specs = [ToolSpec(t.name, t.description, plain_schema(t.arguments)) for t in tools]
         #: What the model needs to be told before it can use them.

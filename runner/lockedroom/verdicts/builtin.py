@@ -16,7 +16,7 @@ class _Part(BaseModel):
 
 
 class Evidence(_Part):
-    source: str = Field(description="The file that holds the quote.")
+    source: str = Field(description="The file, or the id of the object, that holds the quote.")
     quote: str = Field(description="One unbroken passage, copied exactly.")
 
 

@@ -1,17 +1,21 @@
 """Checking one quote against its source."""
 
+import io
 import posixpath
 import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TextIO
 
 from pydantic import BaseModel
 
 from lockedroom.cases import Case
 from lockedroom.cases.exclusions import is_trace
+from lockedroom.jsonish import dumps
+from lockedroom.objects.space import Collection, Space
 from lockedroom.settings import CASE_FILES
 from lockedroom.text import as_text
-from lockedroom.verdicts.quotes import MIN_LETTERS, find_quote, is_trivial
+from lockedroom.verdicts.quotes import MIN_LETTERS, Location, find_quote, is_trivial
 from lockedroom.verdicts.sightings import Sightings
 
 MAX_QUOTE = 5000
@@ -43,7 +47,9 @@ class Unsupported(Exception):
     """Holds the reason, worded for the model."""
 
 
-def check_citation(source: str, quote: str, case: Case, sightings: Sightings) -> Citation:
+def check_citation(
+    source: str, quote: str, case: Case, sightings: Sightings, space: Space | None = None
+) -> Citation:
     citation = Citation(source=source, quote=quote, status="unsupported")
     try:
         if is_trivial(quote):
@@ -52,36 +58,69 @@ def check_citation(source: str, quote: str, case: Case, sightings: Sightings) ->
             )
         if len(quote) > MAX_QUOTE:
             raise Unsupported(f"The quote is longer than {MAX_QUOTE:,} characters.")
-        path, member = _resolve(source, case, sightings)
-        if path.stat().st_mtime > case.opened_at and is_trace(str(path)):
-            raise Unsupported("The source is this run's own trace.")
-        citation.file = path.relative_to(case.root).as_posix()
-        with path.open("rb") as file:
-            text = as_text(file)
-            if text is None:
-                citation.step = _observe(citation.file, member, quote, sightings)
-                citation.status = "observed"
-                return citation
-            found = None if member else find_quote(quote, text)
-        if found is None:
-            with path.open("rb") as file:
-                if (
-                    not member
-                    and (text := as_text(file))
-                    and find_quote(quote, text, whole_words=False)
-                ):
-                    raise Unsupported(
-                        "The quote starts or ends inside a word or number. Extend it."
-                    )
-            raise Unsupported(_why_absent(citation.file, member, quote))
+        if space and (found := space.find(source.strip())):
+            _check_object(citation, *found, case, sightings)
+        else:
+            _check_file(citation, case, sightings)
     except Unsupported as reason:
         citation.reason = str(reason)
     except OSError as error:
         citation.reason = f"The source cannot be read: {error.strerror}."
-    else:
-        citation.status, citation.line, citation.passage = "verified", found.line, found.passage
+    if citation.status == "verified":
         citation.step = next((sighting.step for sighting in sightings.showing(quote)), None)
     return citation
+
+
+def _check_file(citation: Citation, case: Case, sightings: Sightings) -> None:
+    path, member = _resolve(citation.source, case, sightings)
+    if path.stat().st_mtime > case.opened_at and is_trace(str(path)):
+        raise Unsupported("The source is this run's own trace.")
+    citation.file = path.relative_to(case.root).as_posix()
+    with path.open("rb") as file:
+        text = as_text(file)
+        if text is None:
+            citation.step = _observe(citation.file, member, citation.quote, sightings)
+            citation.status = "observed"
+        elif member:
+            raise Unsupported(f"{citation.file} is a text file. Give its path alone as the source.")
+        else:
+            found = _find(citation.quote, text, citation.file)
+            citation.status, citation.line, citation.passage = "verified", found.line, found.passage
+
+
+def _check_object(
+    citation: Citation, collection: Collection, row: int, case: Case, sightings: Sightings
+) -> None:
+    if collection.file is None:
+        # A document is its file, which gives the line too.
+        with suppress(Unsupported):
+            _check_file(citation, case, sightings)
+            return
+    fields, source = collection.fields_of(row), collection.source_of(row)
+    citation.file = source["file"]
+    if set(re.findall(r"\w+", citation.quote)) <= set(re.findall(r"\w+", " ".join(fields))):
+        raise Unsupported("The quote holds only the names of fields. Quote their values.")
+    lines = [f"{name}: {v if isinstance(v, str) else dumps(v)}" for name, v in fields.items()]
+    found = _find(
+        citation.quote, io.StringIO("\n".join([*lines, "", dumps(fields)])), citation.source
+    )
+    citation.status, citation.line, citation.passage = "verified", source.get("line"), found.passage
+
+
+def _find(quote: str, text: TextIO, source: str) -> Location:
+    start = text.tell()
+    if found := find_quote(quote, text):
+        return found
+    text.seek(start)
+    if find_quote(quote, text, whole_words=False):
+        raise Unsupported("The quote starts or ends inside a word or number. Extend it.")
+    if "\ufffd" in quote:
+        raise Unsupported(
+            f"The quote is garbled: {source} is not UTF-8. Use the file-reading tool."
+        )
+    raise Unsupported(
+        f"The quote is not in {source}. Copy one unbroken passage exactly, with no '...'."
+    )
 
 
 def _resolve(source: str, case: Case, sightings: Sightings) -> tuple[Path, str]:
@@ -98,7 +137,7 @@ def _resolve(source: str, case: Case, sightings: Sightings) -> tuple[Path, str]:
     for separator in _MEMBER_SEPARATOR.finditer(relative):
         if path := case.find(relative[: separator.start()]):
             return path, relative[separator.end() :]
-    raise Unsupported(f"There is no such file. Give its whole path from {CASE_FILES}.")
+    raise Unsupported(f"There is no such file or object. Give a whole path from {CASE_FILES}.")
 
 
 def _observe(file: str, member: str, quote: str, sightings: Sightings) -> int:
@@ -113,11 +152,3 @@ def _observe(file: str, member: str, quote: str, sightings: Sightings) -> int:
         if sighting.names(file) or (member and was_opened and sighting.names(member)):
             return sighting.step
     raise Unsupported(f"The quote is not in the output of any call that named {member or file}.")
-
-
-def _why_absent(file: str, member: str, quote: str) -> str:
-    if member:
-        return f"{file} is a text file. Give its path alone as the source."
-    if "\ufffd" in quote:
-        return f"The quote is garbled: {file} is not UTF-8. Read it with the file-reading tool."
-    return f"The quote is not in {file}. Copy one unbroken passage exactly, with no '...'."

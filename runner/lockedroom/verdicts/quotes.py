@@ -50,7 +50,7 @@ def find_quote(quote: str, text: TextIO, *, whole_words: bool = True) -> Locatio
     """Where `quote` first is. Memory depends on the quote's length, and not on the text's."""
     wanted = normalise(quote)
     # Normalising is slow, and a block that lacks this word need not be.
-    landmark = max(re.findall(r"[^\W_]+", wanted), key=len, default="")
+    landmark = max(re.findall(r"[A-Za-z0-9]+", wanted), key=len, default="")
     pattern = re.compile(_as_whole_words(wanted) if whole_words else re.escape(wanted))
     overlap = max(MIN_OVERLAP, 8 * len(quote))
     window, lines_before = "", 0

@@ -4,6 +4,7 @@ from pydantic import BaseModel
 
 from lockedroom.cases import Case
 from lockedroom.jsonish import Json, dumps, walk
+from lockedroom.objects import Space
 from lockedroom.text import shorten
 from lockedroom.verdicts.citations import Citation, check_citation
 from lockedroom.verdicts.forms import Form, expects_citations
@@ -25,7 +26,8 @@ class Ruling(BaseModel):
 
 
 class Referee:
-    def __init__(self, case: Case, form: Form) -> None:
+    def __init__(self, case: Case, form: Form, space: Space | None = None) -> None:
+        self._space = space
         self._case = case
         self._form = form
         self.sightings = Sightings()
@@ -45,7 +47,7 @@ class Referee:
         if well_formed and not cited and expected:
             problems.append("There is no evidence. Cite at least one source and quote.")
         citations = [
-            check_citation(source, quote, self._case, self.sightings)
+            check_citation(source, quote, self._case, self.sightings, self._space)
             for source, quote in cited[:MAX_CITATIONS]
         ]
         problems += [

@@ -67,7 +67,9 @@ class Sightings:
 def shown_in(content: str) -> str:
     """The text in a tool's result. Errors repeat what the model wrote, so they do not count."""
     shown = {k: v for k, v in json.loads(content).items() if k not in ("stderr", "error")}
-    return "\n".join(strings(shown))
+    # Objects are quoted as they were shown, with their fields' names.
+    as_json = [content] if shown.keys() & {"fields", "objects"} else []
+    return "\n".join([*strings(shown), *as_json])
 
 
 def _unquoted(text: str) -> str:

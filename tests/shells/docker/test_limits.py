@@ -51,7 +51,8 @@ def test_shell_killed_between_commands_is_replaced(start, folder):
 @pytest.mark.parametrize("damage", ["readonly LINENO", "readonly __lr_n", "shopt -s extglob"])
 def test_damaged_shell_runs_the_next_command_with_its_functions(start, folder, damage):
     shell = start(folder)
-    shell.run(f"f() {{ echo f; }}; {damage}")
+    shell.run("f() { echo f; }")
+    shell.run(damage)
     shell.run("a() { case x in +(x)) ;; esac; }; exit" if "extglob" in damage else "true")
     result = shell.run("f; false")
     assert (result.stdout, result.exit_code) == ("f\n", 1)

@@ -42,8 +42,16 @@ def classify(command: str, real: CommandResult, emulated: CommandResult) -> tupl
         return "cosmetic", noise
     status = [] if same_status else [f"status {emulated.exit_code}, not {real.exit_code}"]
     lost = "no output" if not emulated.stdout else "other output"
+    if real.stdout != emulated.stdout and _without_dots(real.stdout) == _without_dots(
+        emulated.stdout
+    ):
+        lost = "paths differ in their leading ./" if "./" in real.stdout else "another order"
     detail = "; ".join(([lost] if real.stdout != emulated.stdout else []) + status)
     return "loud" if _warns(command, real, emulated) else "silent", detail
+
+
+def _without_dots(text: str) -> Lines:
+    return sorted(line.removeprefix("./") for line in text.split("\n"))
 
 
 def _warns(command: str, real: CommandResult, emulated: CommandResult) -> bool:
@@ -52,11 +60,15 @@ def _warns(command: str, real: CommandResult, emulated: CommandResult) -> bool:
         return True
     if len(emulated.stderr.strip().splitlines()) > len(real.stderr.strip().splitlines()):
         return True
-    if emulated.stderr.strip() and real.stdout == emulated.stdout:
+    failed_otherwise = emulated.exit_code not in (0, real.exit_code)
+    if emulated.stderr.strip() and (failed_otherwise or real.stdout == emulated.stdout):
         return True
     new_lines = set(emulated.stderr.splitlines()) - set(real.stderr.splitlines())
     if re.search(r"2>&1|\|&", command):
-        new_lines |= set(emulated.stdout.splitlines()) - set(real.stdout.splitlines())
+        merged = set(emulated.stdout.splitlines()) - set(real.stdout.splitlines())
+        if emulated.exit_code and any(re.match(r"[\w./-]+: ", line) for line in merged):
+            return True
+        new_lines |= merged
     return any(map(_COMPLAINT.match, new_lines))
 
 

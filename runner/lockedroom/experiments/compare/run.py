@@ -24,7 +24,7 @@ from lockedroom.models import ToolCall
 from lockedroom.settings import MAX_OUTPUT, SandboxSettings, ShellName
 from lockedroom.shells import CommandResult, open_shell, output
 from lockedroom.text import shorten
-from lockedroom.tools import open_toolbox
+from lockedroom.tools import Toolbox, shell_tools
 from lockedroom.verdicts import Citation
 from lockedroom.verdicts.quotes import normalise
 from lockedroom.verdicts.sightings import shown_in
@@ -55,7 +55,7 @@ class Lane:
         return result
 
     def call(self, call: ToolCall) -> None:
-        toolbox = open_toolbox("shell", self.shell, self._settings)
+        toolbox = Toolbox(shell_tools(self.shell, self._settings))
         self._see(shown_in(toolbox.call(call.name, call.arguments).content))
 
     def _see(self, text: str) -> None:

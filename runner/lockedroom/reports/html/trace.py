@@ -4,6 +4,7 @@ import fnmatch
 import json
 import re
 from collections import defaultdict
+from pathlib import PurePosixPath
 
 from lockedroom.agent.outcome import Outcome
 from lockedroom.jsonish import strings
@@ -61,4 +62,9 @@ def named_files(trace: Trace) -> dict[str, bool]:
             for pattern in patterns
         )
 
-    return {path: is_named(path) for path in trace.start.case.file_digests}
+    touched = {name for event in trace.all(Answered) for name in event.result.touched}
+    touched |= {name.partition(":")[0] for name in touched}
+    return {
+        path: is_named(path) or path in touched or PurePosixPath(path).stem in touched
+        for path in trace.start.case.file_digests
+    }

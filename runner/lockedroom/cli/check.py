@@ -1,0 +1,35 @@
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from lockedroom.cli import flags
+from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand
+from lockedroom.settings import SandboxSettings
+from lockedroom.text import counted, printable
+
+
+@subcommand()
+@click.argument("case")
+@flags.as_json
+@flags.case
+def check(case: str, as_json: bool, **options: Any) -> int:
+    """Look for faults in CASE's files and its case.toml. Exits with 1 if there is an error."""
+    from lockedroom.cases import open_case
+    from lockedroom.objects.checking import check_case
+    from lockedroom.verdicts import make_task
+
+    with open_case(case, SandboxSettings.of(flags.given(options))) as opened:
+        if opened.manifest:
+            make_task(opened, None, None)
+        space, problems = check_case(opened)
+    sizes = {name: len(collection.keys) for name, collection in space.collections.items()}
+    errors = sum(problem.level == "error" for problem in problems)
+    if as_json:
+        print_json({"collections": sizes, "problems": [asdict(problem) for problem in problems]})
+    else:
+        for problem in problems:
+            click.echo(printable(f"{problem.level}: {problem.file}: {problem.message}"))
+        loaded = f"{counted(sum(sizes.values()), 'object')} in {counted(len(sizes), 'collection')}"
+        click.echo(f"{loaded}, {counted(errors, 'error')}.")
+    return NOT_ACCEPTED if errors else 0

@@ -1,0 +1,145 @@
+"""From loaded tables to a space: names, ids and relations."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from lockedroom.cases import Case, Manifest
+from lockedroom.cases.manifest import MANIFEST_NAME
+from lockedroom.errors import InputError, suggest
+from lockedroom.objects.loaders.table import Table, TooLarge
+from lockedroom.objects.reading import read_tables
+from lockedroom.objects.space import Collection, Column, Problem, Relation, Space
+from lockedroom.objects.values import MISSING, Value, elements, to_json
+from lockedroom.text import counted
+
+
+def load_space(case: Case) -> Space:
+    """Raises InputError. Lesser faults are in the space's `problems`."""
+    space = Space()
+    try:
+        tables = dict(_named(read_tables(case, space.problems)))
+    except TooLarge as excess:
+        raise InputError(
+            f"The case has {excess}, which is too much for --tools objects. "
+            "Leave some out with --exclude, or use --tools shell."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    manifest = case.manifest or Manifest()
+    for name, table in sorted(tables.items()):
+        declared = manifest.objects.get(name)
+        if declared and declared.key and table.file and _has(space, name, table, declared.key):
+            table.key_fields = [declared.key]
+        collection = space.collections[name] = _collection(name, table, space.problems)
+        if table.file is None:
+            space.documents.update(dict.fromkeys(collection.keys, collection))
+    space.relations = [
+        *_declared_relations(space, tables, manifest),
+        *_own_relations(space, tables),
+    ]
+    return space
+
+
+def _named(tables: list[Table]) -> Iterator[tuple[str, Table]]:
+    """Each takes its first name that no other table wants."""
+    wanted = Counter(name for table in tables for name in set(table.names))
+    taken = set()
+    for table in tables:
+        name = next((name for name in table.names if wanted[name] == 1), table.names[-1])
+        # A colon ends the name in an id, and # starts a handle.
+        name = name.replace(":", "_").lstrip("#")
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        yield name, table
+
+
+def _collection(name: str, table: Table, problems: list[Problem]) -> Collection:
+    fields = table.key_fields or [field for field in table.columns if field.lower() == "id"][:1]
+    if len(fields) == 1 and not {MISSING, None, ""}.intersection(table.columns[fields[0]]):
+        keys = list(map(_as_key, table.columns[fields[0]]))
+    elif fields:
+        rows = zip(*(table.columns[field] for field in fields), strict=True)
+        keys = [
+            f"~{number}"
+            if {MISSING, None, ""}.issuperset(values)
+            else ",".join(map(_as_key, values))
+            for number, values in enumerate(rows, 1)
+        ]
+    else:
+        keys = list(map(str, range(1, len(table.places) + 1)))
+    if len(set(keys)) < len(keys):
+        repeated = _tell_apart(keys)
+        listed = f"{counted(len(repeated), 'duplicate id')} in {name}: {', '.join(repeated[:5])}"
+        problems.append(
+            Problem(table.file or name, f"{listed}. Later ones end in ~2, ~3 and so on.")
+        )
+    columns = {field: Column(values) for field, values in table.columns.items()}
+    key_field = fields[0] if len(fields) == 1 else None
+    return Collection(name, columns, keys, key_field, table.file, table.places, table.place_name)
+
+
+def _as_key(value: Value) -> str:
+    return value if isinstance(value, str) else str(to_json(value))
+
+
+def _tell_apart(keys: list[str]) -> list[str]:
+    taken, seen = set(keys), Counter[str]()
+    for row, key in enumerate(keys):
+        seen[key] += 1
+        if seen[key] > 1:
+            keys[row] = f"{key}~{seen[key]}"
+            while keys[row] in taken:
+                keys[row] += "~"
+    return [key for key, count in seen.items() if count > 1]
+
+
+def _has(space: Space, name: str, table: Table, field: str | None) -> bool:
+    if field not in table.columns:
+        fault = f"It declares {name}.{field or '(its key)'}, which no object has."
+        space.problems.append(
+            Problem(MANIFEST_NAME, f"{fault} {suggest(field or '', table.columns)}")
+        )
+    return field in table.columns
+
+
+def _declared_relations(
+    space: Space, tables: dict[str, Table], manifest: Manifest
+) -> Iterator[Relation]:
+    def exists(name: str) -> bool:
+        if name not in tables:
+            fault = (
+                f"It declares the collection {name}, which no file makes. {suggest(name, tables)}"
+            )
+            space.problems.append(Problem(MANIFEST_NAME, fault))
+        return name in tables
+
+    for name in filter(exists, manifest.objects):
+        for field, reference in manifest.objects[name].relations.items():
+            is_whole = reference in tables or "." not in reference
+            target, _, named_field = (reference, "", "") if is_whole else reference.rpartition(".")
+            if _has(space, name, tables[name], field) and exists(target):
+                target_field = named_field or space.collections[target].key_field
+                if _has(space, target, tables[target], target_field) and target_field:
+                    yield Relation(name, field, target, target_field)
+
+
+def _own_relations(space: Space, tables: dict[str, Table]) -> Iterator[Relation]:
+    """Foreign keys, and links between documents. SQL's names ignore case."""
+    in_file = {(table.file, table.names[0].lower()): name for name, table in tables.items()}
+    for name, table in tables.items():
+        for field, (target_table, wanted) in table.foreign_keys.items():
+            target = space.collections.get(in_file.get((table.file, target_table.lower()), ""))
+            fields = {each.lower(): each for each in target.columns} if target else {}
+            target_field = fields.get(wanted.lower()) if wanted else target and target.key_field
+            if target and target_field and field in table.columns:
+                yield Relation(name, field, target.name, target_field)
+            else:
+                fault = f"The foreign key {name}.{field} leads to no table or column."
+                space.problems.append(Problem(table.file or name, fault))
+        if table.file is None:
+            linked = {link for links in table.columns["links"] for link in elements(links)}
+            targets = {
+                space.documents[link].name for link in map(str, linked) if link in space.documents
+            }
+            yield from (Relation(name, "links", target, "path") for target in sorted(targets))

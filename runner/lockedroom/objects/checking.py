@@ -1,0 +1,94 @@
+"""Faults in a case that its author would want to know of."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from lockedroom.cases import Case, Manifest
+from lockedroom.cases.manifest import MANIFEST_NAME
+from lockedroom.jsonish import dumps
+from lockedroom.objects.building import load_space
+from lockedroom.objects.loaders.documents import is_external
+from lockedroom.objects.space import Problem, Space
+from lockedroom.objects.values import MISSING, elements, to_json
+from lockedroom.text import as_text, counted, shorten
+
+_TELLING_WORD = r"answer|solution|murderer|killer|culprit|guilty"
+_TELLING_NAME = re.compile(r"answer|solution|spoiler|^key\b|^case\.toml", re.IGNORECASE)
+
+
+def check_case(case: Case) -> tuple[Space, list[Problem]]:
+    space = load_space(case)
+    manifest = case.manifest or Manifest()
+    absent = [
+        Problem(MANIFEST_NAME, f"The evidence {path} is not among the files.")
+        for path in manifest.evidence
+        if not case.find(path)
+    ]
+    found = [
+        *_dangling(space),
+        *_broken_links(case, space),
+        *_mixed_types(space),
+        *_exposed(case, manifest),
+    ]
+    return space, [*space.problems, *found, *absent]
+
+
+def _dangling(space: Space) -> Iterator[Problem]:
+    for relation in space.relations:
+        source, target = space.collections[relation.collection], space.collections[relation.target]
+        if source.file is None and relation.field == "links":
+            continue
+        known = {
+            e for value in set(target.column(relation.target_field).values) for e in elements(value)
+        }
+        known |= {None, MISSING, ""}
+        values = source.column(relation.field).values
+        if rows := [
+            row for row, value in enumerate(values) if not known.issuperset(elements(value))
+        ]:
+            first = f"{source.id_of(rows[0])} has {shorten(dumps(to_json(values[rows[0]])), 60)}"
+            yield Problem(
+                source.source_of(rows[0])["file"],
+                f"{counted(len(rows), 'dangling reference')} from {source.name}.{relation.field} "
+                f"to {target.name}.{relation.target_field}: {first}.",
+            )
+
+
+def _broken_links(case: Case, space: Space) -> Iterator[Problem]:
+    for path, collection in space.documents.items():
+        for link in map(str, elements(collection.column("links").values[collection.row_of[path]])):
+            is_folder = link in space.collections or link == "."
+            if not (is_external(link) or is_folder or case.find(link)):
+                yield Problem(path, f"A dangling reference: its link to {link} leads to no file.")
+
+
+def _mixed_types(space: Space) -> Iterator[Problem]:
+    for collection in space.collections.values():
+        for field, column in collection.columns.items():
+            if len(column.types) > 1:
+                fault = f"{collection.name}.{field} is of mixed type: {' and '.join(column.types)}."
+                yield Problem(collection.file or collection.name, fault)
+
+
+def _exposed(case: Case, manifest: Manifest) -> Iterator[Problem]:
+    """A guess: the answer right beside a word such as "murderer", or in a file named "solution"."""
+    if not manifest.answer:
+        return
+    names = "|".join(
+        r"\s+".join(map(re.escape, name.split())) for name in (manifest.answer, *manifest.aliases)
+    )
+    name = re.compile(rf"(?<!\w)({names})(?!\w)", re.IGNORECASE)
+    stated = re.compile(
+        rf"({_TELLING_WORD})\W{{1,9}}((is|was)\W{{1,9}})?{name.pattern}"
+        rf"|{name.pattern}\W{{1,9}}((is|was) (the )?({_TELLING_WORD})|did it)",
+        re.IGNORECASE,
+    )
+    if stated.search(manifest.briefing or ""):
+        yield Problem(MANIFEST_NAME, "The answer key is exposed in the briefing.")
+    for path in case.paths():
+        pattern = name if _TELLING_NAME.search(posixpath.basename(path)) else stated
+        with (case.root / path).open("rb") as file:
+            lines = enumerate(as_text(file) or (), 1)
+            if number := next((number for number, line in lines if pattern.search(line)), None):
+                yield Problem(path, f"The answer key is exposed on line {number}.")

@@ -1,0 +1,126 @@
+"""`where`: MongoDB's comparison operators, but null does not match a missing field."""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import re2
+
+from lockedroom.errors import suggest
+from lockedroom.jsonish import Json, dumps
+from lockedroom.objects.space import Collection, Column, ObjectError, Rows
+from lockedroom.objects.values import MISSING, Nested, Value, elements, to_value, type_names
+
+_ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+_OPERATORS = ("$eq", "$ne", "$in", "$nin", "$exists", "$regex", "$not", *_ORDERINGS)
+
+
+def select(collection: Collection, rows: Rows, where: Json) -> Rows:
+    for name, condition in where.items():
+        if name in ("$and", "$or", "$nor"):
+            rows = _combine(collection, rows, name, condition)
+        else:
+            rows = _meeting(collection.column(name), rows, name, condition)
+    return rows
+
+
+def matcher(pattern: object) -> Callable[[Value], Any]:
+    """RE2 takes time in proportion to the text, whatever the pattern."""
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        search = re2.compile(f"(?m){pattern}", options).search
+    except re2.error as error:
+        reason = (
+            error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        )
+        raise ObjectError(
+            f"Bad pattern: {reason}. It is RE2: no lookaround, no backreferences."
+        ) from None
+    return lambda value: (
+        search(as_searchable(value)) if isinstance(value, str | Nested | int | float) else None
+    )
+
+
+def as_searchable(value: Value) -> str:
+    return value.text if isinstance(value, Nested) else str(value)
+
+
+def keep(column: Column, rows: Rows, test: Callable[[Value], Any]) -> list[int]:
+    """Rows whose value, or an element of it, passes. Each distinct value is tested once."""
+    values = column.at(rows)
+    passing = {value for value in set(values) if any(map(test, elements(value)))}
+    return _where(rows, map(passing.__contains__, values))
+
+
+def without(rows: Rows, unwanted: Iterable[int]) -> list[int]:
+    return list(itertools.filterfalse(set(unwanted).__contains__, rows))
+
+
+def _where(rows: Rows, flags: Iterable[object]) -> list[int]:
+    return list(itertools.compress(rows, flags))
+
+
+def _combine(collection: Collection, rows: Rows, name: str, parts: Any) -> Rows:
+    if not isinstance(parts, list) or not parts or not all(isinstance(p, dict) for p in parts):
+        raise ObjectError(f"{name} takes a list of conditions.")
+    if name == "$and":
+        for part in parts:
+            rows = select(collection, rows, part)
+        return rows
+    found = {row for part in parts for row in select(collection, rows, part)}
+    return sorted(found) if name == "$or" else without(rows, found)
+
+
+def _meeting(column: Column, rows: Rows, field: str, condition: Any) -> Rows:
+    for name, operand in condition.items() if isinstance(condition, dict) else [("$eq", condition)]:
+        if name in ("$ne", "$nin", "$not"):
+            opposite = {"$ne": {"$eq": operand}, "$nin": {"$in": operand}, "$not": operand}[name]
+            rows = without(rows, _meeting(column, rows, field, opposite))
+        elif name in ("$eq", "$in"):
+            if name == "$in" and not isinstance(operand, list):
+                raise ObjectError("$in and $nin take a list.")
+            rows = _among(column, rows, field, operand if name == "$in" else [operand])
+        elif name in _ORDERINGS:
+            rows = _ordered(column, rows, field, _ORDERINGS[name], operand)
+        elif name == "$exists":
+            test = operator.is_not if operand else operator.is_
+            rows = _where(rows, map(test, column.at(rows), itertools.repeat(MISSING)))
+        elif name == "$regex":
+            rows = keep(column, rows, matcher(operand))
+        else:
+            raise ObjectError(f"There is no operator '{name}'. {suggest(name, _OPERATORS)}")
+    return rows
+
+
+def _among(column: Column, rows: Rows, field: str, operands: list[Any]) -> Rows:
+    wanted = set(map(to_value, operands))
+    _require_comparable(column, field, wanted)
+    if "list" in column.types:
+        return _where(
+            rows, (v in wanted or not wanted.isdisjoint(elements(v)) for v in column.at(rows))
+        )
+    return _where(rows, map(wanted.__contains__, column.at(rows)))
+
+
+def _ordered(
+    column: Column, rows: Rows, field: str, compare: Callable[[Any, Any], bool], bound: Any
+) -> Rows:
+    if isinstance(bound, bool) or not isinstance(bound, str | int | float):
+        raise ObjectError(f"{dumps(bound)} has no order. Compare with a number or a text.")
+    _require_comparable(column, field, {bound})
+    kinds = (str,) if isinstance(bound, str) else (int, float)
+    if column.kinds.issubset(kinds):
+        return _where(rows, map(compare, column.at(rows), itertools.repeat(bound)))
+    if "list" in column.types:
+        return keep(column, rows, lambda value: type(value) in kinds and compare(value, bound))
+    return _where(rows, [type(v) in kinds and compare(v, bound) for v in column.at(rows)])
+
+
+def _require_comparable(column: Column, field: str, operands: set[Value]) -> None:
+    """Matching nothing, in silence, would read as "there is no such object"."""
+    given = type_names(operands)
+    if given and column.types and "list" not in column.types and not set(given) & set(column.types):
+        held = " or ".join(column.types)
+        raise ObjectError(f"'{field}' holds {held} values, and cannot match a {given[0]} value.")

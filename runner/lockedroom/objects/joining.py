@@ -1,0 +1,79 @@
+"""Matching the objects of two sets by their fields."""
+
+import itertools
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lockedroom.objects.space import Collection, ObjectError, Rows, Space
+from lockedroom.objects.values import MISSING, Value, elements
+
+
+class Side:
+    def __init__(self, collection: Collection, rows: Rows, fields: Sequence[str]) -> None:
+        columns = [collection.column(field) for field in fields]
+        self.rows = rows
+        self.types = [column.types for column in columns]
+        self.has_lists = any("list" in types for types in self.types)
+        self._is_compound = len(columns) > 1
+        parts = [column.at(rows) for column in columns]
+        self.keys: list[Value] = list(zip(*parts, strict=True)) if self._is_compound else parts[0]
+
+    def alternatives(self, key: Value) -> set[Value]:
+        """What it can match. As in SQL, null matches nothing, and nor does a missing field."""
+        if not self._is_compound:
+            return set(elements(key)) - {None, MISSING}
+        choices = (set(elements(part)) - {None, MISSING} for part in elements(key))
+        return set(itertools.product(*choices))
+
+    def rows_with(self, keys: set[Value]) -> list[int]:
+        return list(itertools.compress(self.rows, map(keys.__contains__, self.keys)))
+
+    def rows_without(self, keys: set[Value]) -> list[int]:
+        return list(
+            itertools.compress(self.rows, map(operator.not_, map(keys.__contains__, self.keys)))
+        )
+
+
+@dataclass
+class Join:
+    left: Side
+    right: Side
+    left_keys: set[Value]
+    right_keys: set[Value]
+
+    @classmethod
+    def of(cls, left: Side, right: Side) -> "Join":
+        lefts = set(left.keys)
+        if len(left.types) == 1 and not left.has_lists and not right.has_lists:
+            shared = lefts.intersection(right.keys) - {None, MISSING}
+            return cls(left, right, shared, shared)
+        rights = set(right.keys)
+        offered = set[Value]().union(*map(right.alternatives, rights))
+        sought = set[Value]().union(*map(left.alternatives, lefts))
+        left_keys = {key for key in lefts if left.alternatives(key) & offered}
+        return cls(
+            left, right, left_keys, {key for key in rights if right.alternatives(key) & sought}
+        )
+
+
+def fields_to_match(
+    space: Space, left: Collection, right: Collection, on: str | dict[str, str]
+) -> tuple[list[str], list[str]]:
+    if isinstance(on, dict):
+        if on.keys() == {"left", "right"} and "left" not in left.columns:
+            return [on["left"]], [on["right"]]
+        if not on:
+            raise ObjectError('`on` is empty. Give {"left field": "right field"}.')
+        return list(on), list(on.values())
+    for relation in space.relations:
+        if (relation.collection, relation.field, relation.target) == (left.name, on, right.name):
+            return [on], [relation.target_field]
+    for relation in space.relations:
+        if (relation.collection, relation.field, relation.target) == (right.name, on, left.name):
+            return [relation.target_field], [on]
+    if (on in left.columns) != (on in right.columns):
+        raise ObjectError(
+            f'Only one side has \'{on}\'. Give `on` as {{"left field": "right field"}}.'
+        )
+    return [on], [on]

@@ -1,0 +1,139 @@
+"""CSV and TSV, as spreadsheets save them."""
+
+import csv
+import itertools
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import TextIO
+
+from lockedroom.objects.loaders import cells
+from lockedroom.objects.loaders.table import CannotLoad, Table, require_room
+from lockedroom.objects.values import MISSING, Value
+
+SAMPLE_LINES = 200
+# Columns are built a batch at a time, since a list for every row would double the memory.
+BATCH = 500
+MAX_CELL = 64 << 20
+
+NumberedRow = tuple[int, list[str]]
+
+
+def load(file: str, text: TextIO) -> list[Table]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    sample = list(itertools.islice(text, SAMPLE_LINES))
+    delimiter = _delimiter(file, sample)
+    rows = _rows(itertools.chain(sample, text), delimiter)
+    start = list(itertools.islice(rows, SAMPLE_LINES))
+    if not start:
+        raise CannotLoad("it is empty")
+    titles = _count_titles([row for _, row in start])
+    header = [name.strip() for name in start[titles][1]]
+    raw, lines = _read_columns(itertools.chain(start[titles + 1 :], rows), len(header))
+
+    table = Table([PurePosixPath(file).stem, file], file, {}, lines)
+    if titles:
+        table.notes.append(
+            f"the header is on line {start[titles][0]}, and what is above it was skipped"
+        )
+    distinct = [{cell.strip() for cell in set(column) if cell} - {""} for column in raw]
+    decimal_mark = _decimal_mark(distinct, delimiter)
+    for number, (name, column, seen) in enumerate(zip(header, raw, distinct, strict=True), 1):
+        if not name and not seen:
+            continue
+        name = name or f"column {number}"
+        if name in table.columns:
+            raise CannotLoad(f"two columns are named '{name}'. Rename one")
+        try:
+            values = cells.typed(seen, decimal_mark)
+        except cells.Ambiguous as doubt:
+            values = {}
+            table.notes.append(f"'{name}' stays text, since {doubt}. Write 1234.5 and 2024-02-01")
+        if not values and (stray := cells.stray_text(seen)):
+            table.mixed[name] = stray
+        table.columns[name] = _convert(column, values)
+    if lines and re.fullmatch(
+        r"(grand )?(total|sum)s?:?", (raw[0][-1] or "").strip(), re.IGNORECASE
+    ):
+        table.notes.append(f"line {lines[-1]} looks like a total, and is an object like the rest")
+    return [table]
+
+
+def _rows(lines: Iterator[str], delimiter: str) -> Iterator[NumberedRow]:
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            if "".join(row).strip():
+                yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise CannotLoad(
+            f"line {line} has a stray or unclosed quote ({error}). Correct it"
+        ) from None
+
+
+def _delimiter(file: str, sample: list[str]) -> str:
+    """The one that gives the most rows the same width. Decimal commas lose, by the header."""
+    if sample and (declared := re.match(r'"?sep=(.)"?\s*$', sample[0])):
+        return declared[1]
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        widths: Counter[int] = Counter()
+        with suppress(CannotLoad):
+            for _, row in _rows(iter(sample), delimiter):
+                widths[len(row)] += 1
+        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+
+    usual = "\t" if file.lower().endswith(".tsv") else ","
+    return max([usual, ";", "\t", ",", "|"], key=fit)
+
+
+def _count_titles(rows: list[list[str]]) -> int:
+    """A title fills one cell, or at most half as many as the fullest row."""
+    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
+    fullest = max(filled)
+    return next(
+        n for n, count in enumerate(filled) if count == fullest or count > max(1, fullest // 2)
+    )
+
+
+def _read_columns(
+    rows: Iterator[NumberedRow], width: int
+) -> tuple[list[list[str | None]], "array[int]"]:
+    columns: list[list[str | None]] = [[] for _ in range(width)]
+    lines = array("I")
+    while batch := list(itertools.islice(rows, BATCH)):
+        for line, row in batch:
+            if len(row) > width and "".join(row[width:]).strip():
+                raise CannotLoad(
+                    f"line {line} has {len(row)} cells under a header of {width}. "
+                    "Put quotes around cells that hold the separator"
+                )
+        lines.extend(line for line, _ in batch)
+        require_room(len(lines), width)
+        parts = list(itertools.zip_longest(*(row for _, row in batch)))
+        for column, part in itertools.zip_longest(columns, parts[:width], fillvalue=None):
+            assert column is not None
+            column += part or [None] * len(batch)
+    return columns, lines
+
+
+def _decimal_mark(columns: list[set[str]], delimiter: str) -> str | None:
+    """What the file's unambiguous numbers use. Without any, a comma-separated file uses the dot."""
+    used = {marks[0] for marks in map(cells.decimal_marks, columns) if len(marks) == 1}
+    if len(used) == 1:
+        return used.pop()
+    has_commas = any("," in cell for seen in columns if cells.decimal_marks(seen) for cell in seen)
+    return "." if delimiter == "," and not has_commas else None
+
+
+def _convert(column: list[str | None], values: cells.Typed) -> list[Value]:
+    known: dict[str | None, Value] = {None: MISSING}
+    for cell in set(column):
+        if cell is not None:
+            known[cell] = values.get(text := cell.strip(), text.replace("\N{NO-BREAK SPACE}", " "))
+    return list(map(known.__getitem__, column))

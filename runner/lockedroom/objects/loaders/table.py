@@ -1,0 +1,69 @@
+"""What every loader makes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from lockedroom.jsonish import Json
+from lockedroom.objects.values import MISSING, Value, flatten
+
+MAX_OBJECTS = 5_000_000
+MAX_CELLS = 50_000_000
+MAX_FIELDS = 2000
+
+
+class CannotLoad(Exception):
+    """Names the cause and the remedy."""
+
+
+class TooLarge(Exception):
+    """Past a stated size. It refuses the whole case."""
+
+
+@dataclass
+class Table:
+    # Names for its collection, the preferred first.
+    names: list[str]
+    file: str | None
+    columns: dict[str, list[Value]]
+    places: Sequence[int]
+    place_name: str = "line"
+    key_fields: list[str] = field(default_factory=list)
+    # Each field that refers to another table of the same file: that table, and its field.
+    foreign_keys: dict[str, tuple[str, str | None]] = field(default_factory=dict)
+    # Each column of numbers that had to stay text, and a cell that is the reason.
+    mixed: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_records(cls, names: list[str], file: str | None, place_name: str) -> Self:
+        return cls(names, file, {}, [], place_name)
+
+    def add(self, place: int, record: Json) -> None:
+        """Call `pad` after the last."""
+        assert isinstance(self.places, list)
+        row = len(self.places)
+        for name, value in dict(flatten(record)).items():
+            column = self.columns.get(name)
+            if column is None:
+                if len(self.columns) == MAX_FIELDS:
+                    raise CannotLoad(
+                        f"it has more than {MAX_FIELDS:,} fields. Turn its keys into values"
+                    )
+                column = self.columns[name] = []
+            if len(column) < row:
+                require_room(row, len(self.columns))
+                column += [MISSING] * (row - len(column))
+            column.append(value)
+        self.places.append(place)
+        require_room(row + 1, len(self.columns))
+
+    def pad(self) -> Self:
+        for column in self.columns.values():
+            column += [MISSING] * (len(self.places) - len(column))
+        return self
+
+
+def require_room(objects: int, fields: float) -> None:
+    if objects > MAX_OBJECTS or objects * fields > MAX_CELLS:
+        raise TooLarge(f"more than {MAX_OBJECTS:,} objects or {MAX_CELLS:,} cells")

@@ -1,0 +1,92 @@
+"""Handing each of a case's files to its loader."""
+
+import posixpath
+from collections.abc import Iterator
+
+from lockedroom.cases import Case
+from lockedroom.objects.loaders import database, delimited, documents, json_files
+from lockedroom.objects.loaders.table import CannotLoad, Table, TooLarge, require_room
+from lockedroom.objects.space import Problem
+from lockedroom.settings import show_size
+from lockedroom.text import SNIFF_SIZE, as_text, shorten, sniff
+
+MAX_BYTES = 1 << 30
+TOP_FOLDER = "documents"
+_LOADERS = {
+    ".csv": delimited.load,
+    ".tsv": delimited.load,
+    ".json": json_files.load,
+    ".jsonl": json_files.load_lines,
+    ".ndjson": json_files.load_lines,
+}
+
+
+def read_tables(case: Case, problems: list[Problem]) -> list[Table]:
+    """Raises TooLarge. A file that cannot be loaded is added to `problems`."""
+    files = list(_loadable(case, problems))
+    if sum((case.root / file).stat().st_size for file, _ in files) > MAX_BYTES:
+        raise TooLarge(f"more than {show_size(MAX_BYTES)} of text and tables")
+    tables: list[Table] = []
+    folders: dict[str, Table] = {}
+    objects = cells = 0
+    for file, is_database in files:
+        try:
+            loaded = (
+                database.load(file, case.root / file) if is_database else _read(case, file, folders)
+            )
+        except (CannotLoad, OSError, RecursionError) as error:
+            reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            problems.append(Problem(file, f"Not loaded: {reason}."))
+            continue
+        tables += loaded
+        problems += [
+            Problem(file, f"{note[0].upper()}{note[1:]}.", "note")
+            for t in loaded
+            for note in t.notes
+        ]
+        problems += [
+            Problem(
+                file,
+                f"{t.names[0]}.{name} is of mixed type, so text: '{shorten(cell, 40)}'.",
+            )
+            for t in loaded
+            for name, cell in t.mixed.items()
+        ]
+        objects += sum(len(table.places) for table in loaded)
+        cells += sum(len(table.places) * len(table.columns) for table in loaded)
+        require_room(objects, cells / max(objects, 1))
+    return tables + [table.pad() for table in folders.values()]
+
+
+def _loadable(case: Case, problems: list[Problem]) -> Iterator[tuple[str, bool]]:
+    databases = set()
+    for file in case.paths():
+        with (case.root / file).open("rb") as reader:
+            start = reader.read(SNIFF_SIZE)
+        if start.startswith(database.SIGNATURE):
+            databases.add(file)
+            yield file, True
+        elif file.endswith(database.SIDE_FILES) and file.rpartition("-")[0] in databases:
+            continue
+        elif sniff(start):
+            yield file, False
+        else:
+            problems.append(
+                Problem(file, "Not loaded: it is binary. --tools shell can read it.", "note")
+            )
+
+
+def _read(case: Case, file: str, folders: dict[str, Table]) -> list[Table]:
+    with (case.root / file).open("rb") as reader:
+        text = as_text(reader)
+        if text is None:
+            raise CannotLoad("it changed while it was read")
+        if loader := _LOADERS.get(posixpath.splitext(file)[1].lower()):
+            return loader(file, text)
+        record = documents.load(file, text.read())
+    folder = posixpath.dirname(file)
+    if folder not in folders:
+        folders[folder] = Table.of_records([folder or TOP_FOLDER, f"{folder or '.'}/"], None, "")
+        folders[folder].key_fields = ["path"]
+    folders[folder].add(1, record)
+    return []

@@ -1,0 +1,184 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from lockedroom import InputError
+from lockedroom.objects.loaders import table
+from lockedroom.objects.space import Relation
+from tests.support.helpers import SAVED_AS, cli, write_files
+
+CLEAN = (
+    'code,name,price,day,paid\n007,"Roy, Renée",1234.5,2024-02-01,true\n010,Bo,7,2024-03-25,false\n'
+)
+OBJECTS = {
+    "t:1": {
+        "code": "007",
+        "name": "Roy, Renée",
+        "price": 1234.5,
+        "day": "2024-02-01",
+        "paid": True,
+    },
+    "t:2": {"code": "010", "name": "Bo", "price": 7, "day": "2024-03-25", "paid": False},
+}
+EUROPEAN = (
+    "code;name;price;day;paid\n007;Roy, Renée;1.234,5;01.02.2024;TRUE\n010;Bo;7;25.03.2024;FALSE\n"
+)
+TABLES = {
+    **{name: save(CLEAN) for name, save in SAVED_AS.items()},
+    "semicolons and decimal commas": EUROPEAN,
+    "declared separator": "sep=;\n" + EUROPEAN,
+    "tabs": EUROPEAN.replace(";", "\t"),
+    "title and empty rows": "Sales, 2024;;;;\n;;;;\n"
+    + EUROPEAN.replace("TRUE\n", "TRUE\n\n;;;;\n"),
+    "bare title": "Sales\n\n" + CLEAN,
+    "spare columns": CLEAN.replace("\n", ",,\n"),
+    "spaces": CLEAN.replace(",Bo,7,", ", Bo , 7 ,"),
+    "american": CLEAN.replace("1234.5", '"1,234.50"')
+    .replace("2024-02-01", "2/1/2024")
+    .replace("2024-03-25", "3/25/2024"),
+}
+
+
+def objects(space):
+    return {
+        c.id_of(row): c.fields_of(row)
+        for c in space.collections.values()
+        for row in range(len(c.keys))
+    }
+
+
+@pytest.mark.parametrize("content", TABLES.values(), ids=TABLES)
+def test_table_gives_the_same_objects_however_it_was_saved(load, content):
+    assert objects(load({"t.csv": content})) == OBJECTS
+
+
+@pytest.mark.parametrize(
+    ("content", "cell", "doubt"),
+    [
+        ("a;b\n1.234;x\n", "1.234", "1.234 or 1234"),
+        ("a,b\n01/02/2024,x\n", "01/02/2024", "2024-02-01 or 2024-01-02"),
+    ],
+)
+def test_ambiguity_is_named_and_not_guessed(load, content, cell, doubt):
+    space = load({"t.csv": content})
+    assert objects(space)["t:1"]["a"] == cell and doubt in space.problems[0].message
+
+
+def test_accountants_forms(load):
+    space = load(
+        {"t.csv": "a,b,c\n(3.25),31 Jan 2024,$5\n4-,1 Feb 2024,$6\nTotal,1 Feb 2024,$11\n"}
+    )
+    assert ["$11" in space.problems[-1].message, "a total" in space.problems[0].message] == [
+        True
+    ] * 2
+    loaded = objects(load({"t.csv": "a,b\n(3.25),31 Jan 2024\n4-,1 Feb 2024\n"}))
+    assert list(loaded.values()) == [{"a": -3.25, "b": "2024-01-31"}, {"a": -4, "b": "2024-02-01"}]
+
+
+def test_missing_null_and_empty_stay_distinct(load):
+    records = [
+        {"id": "a", "x": None},
+        {"id": "b", "x": ""},
+        {"id": "c", "n": {"deep": [1, {"k": True}]}},
+    ]
+    loaded = objects(load({"j.json": json.dumps(records), "t.csv": "a,b\n1,\n2\n3,4\n"}))
+    assert [loaded[f"j:{key}"].get("x", "missing") for key in "abc"] == [None, "", "missing"]
+    assert loaded["j:c"]["n.deep"] == [1, {"k": True}]
+    assert [loaded[f"t:{n}"].get("b", "missing") for n in (1, 2, 3)] == ["", "missing", 4]
+
+
+def test_names_that_collide_become_paths(load):
+    space = load(
+        {
+            "a/t.csv": "x\n1",
+            "b/t.csv": "x\n1",
+            "w.json": '{"n": 1, "cars": [{}]}',
+            "u.jsonl": "{}",
+            "u/d.md": "",
+        }
+    )
+    assert list(space.collections) == ["a/t.csv", "b/t.csv", "cars", "u.jsonl", "u/", "w"]
+
+
+def test_document(load):
+    text = "---\ntime: 9:15\nroom: 007\nage: 40\ntags: [a, no]\n---\n"
+    text += "# Title\nSee [it](../b%20c.md#top).\n"
+    space = load({"n/a.md": text, "b c.md": "plain"})
+    front = {"time": "9:15", "room": "007", "age": 40, "tags": ["a", "no"]}
+    own = {"title": "Title", "path": "n/a.md", "body": text[text.index("#") :], "links": ["b c.md"]}
+    assert objects(space)["n/a.md"] == front | own
+    assert space.relations == [Relation("n", "links", "documents", "path")]
+
+
+def test_database_is_read_whole_and_left_untouched(load, tmp_path):
+    folder = write_files(tmp_path / "db", {f"pad/{n}": "" for n in range(1001)})
+    with closing(sqlite3.connect(folder / "a?b.db", isolation_level=None)) as database:
+        database.executescript("""
+            PRAGMA journal_mode = WAL;
+            CREATE TABLE "peo""ple" (no INTEGER PRIMARY KEY, photo, huge AS (zeroblob(9e8)));
+            CREATE TABLE cars (owner REFERENCES "PEO""PLE");
+            CREATE VIEW endless AS
+                WITH RECURSIVE n(x) AS (VALUES (1) UNION SELECT x + 1 FROM n) SELECT * FROM n;
+            INSERT INTO cars VALUES (7), (NULL);
+        """)
+        before = {path: path.read_bytes() for path in folder.glob("a*")}
+        space = load(folder)
+        assert {path: path.read_bytes() for path in folder.glob("a*")} == before
+    assert [objects(space)[f"cars:{n}"] for n in (1, 2)] == [{"owner": 7}, {"owner": None}]
+    assert space.relations == [Relation("cars", "owner", 'peo"ple', "no")]
+    assert "endless" in space.problems[0].message and "computed" in space.problems[1].message
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "reason"),
+    [
+        ("a.csv", 'a,b\n1,2\n"3,4\n', "line 3"),
+        ("a.csv", "a,b\n1,2\n1,2\n1,2,3\n", "line 4 has 3 cells"),
+        ("a.csv", "a,a\n1,2\n", "two columns"),
+        ("a.json", "{", "not valid JSON"),
+        ("a.json", "[" * 100_000, "too deeply"),
+        ("a.jsonl", "{}\n{", "line 2"),
+        ("a.db", b"SQLite format 3\0" + bytes(200), "SQLite cannot"),
+        ("a.md", "---\na: &a [x]\nb: [*a, *a]\n---\n", "alias"),
+        ("a.png", b"\x89PNG", "binary"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_file_that_cannot_be_loaded_is_reported(load, name, content, reason):
+    space = load({name: content, "ok.txt": "fine"})
+    assert [(p.file, reason in p.message) for p in space.problems] == [(name, True)]
+    assert list(objects(space)) == ["ok.txt"]
+
+
+def test_past_the_stated_size_is_refused(load, monkeypatch):
+    monkeypatch.setattr(table, "MAX_OBJECTS", 3)
+    with pytest.raises(InputError, match="more than 3 objects"):
+        load({"a.csv": "x\n1\n2\n", "b.jsonl": "{}\n{}\n"})
+
+
+@pytest.mark.parametrize("case", ["thornwood", "bookshop", "halcyon"])
+def test_bundled_cases_pass_the_check(case):
+    assert cli("check", case).returncode == 0
+
+
+def test_check_finds_each_kind_of_fault(tmp_path):
+    manifest = 'answer = "Ada Roy"\n[objects.cars]\nkey = "plat"\n'
+    manifest += 'relations = { owner = "people" }\n[objects.boats]'
+    files = {
+        "case.toml": manifest,
+        "people.csv": "id,age\na,1\na,2\nb,n/a\n",
+        "cars.json": '[{"plate": 1, "owner": "a"}, {"plate": "x", "owner": "z"}]',
+        "note.md": "[x](gone.md)\nThe murderer is **Ada  Roy**.",
+    }
+    done = cli("check", write_files(tmp_path / "c", files))
+    faults = [
+        "duplicate id",
+        'cars:2 has "z"',
+        "gone.md",
+        "people.age is of mixed",
+        "cars.plate is of mixed",
+    ]
+    faults += ["Did you mean plate", "collection boats", "exposed on line 2"]
+    assert done.returncode == 1 and [fault for fault in faults if fault not in done.stdout] == []
