@@ -2,20 +2,26 @@ CASE ?= thornwood
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+DEV := .venv/.dev
 
 # Handed over through the environment, so that no value is ever read as shell code.
 export CASE MODEL QUESTION ARGS
 
 .PHONY: setup engine investigate compare test test-engines bench lint
 
-setup: $(READY)
+setup: $(DEV)
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
 	  || { echo "lockedroom needs Python 3.11 or later. Name one with: make PYTHON=python3.12"; exit 2; }
 	@echo "Installing lockedroom into .venv"
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+$(DEV): $(READY)
+	@echo "Installing the extras and the development tools"
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,inspect,mcp,ray]'
 	@touch $@
 
 engine: $(READY)
@@ -34,16 +40,16 @@ compare: engine
 	@$(BIN)/lockedroom compare "$$CASE" --out traces/comparison.json $(ARGS)
 	@$(BIN)/lockedroom report traces/comparison.json --out traces/comparison.html
 
-test: engine
+test: $(DEV) engine
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 # Needs root on Debian, with mmdebstrap and podman installed.
-test-engines: engine
+test-engines: $(DEV) engine
 	$(BIN)/pytest -q tests/shells
 	for engine in docker-26 podman runsc; do $(BIN)/pytest -q tests/shells --engine $$engine || exit; done
 
 # Needs root on Debian, with mmdebstrap and the docker command installed.
-bench: engine .peers/.ready
+bench: $(DEV) engine .peers/.ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .peers/.ready: benchmarks/peers.txt
@@ -51,7 +57,7 @@ bench: engine .peers/.ready
 	.peers/bin/pip install --quiet --requirement $<
 	@touch $@
 
-lint: $(READY)
+lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

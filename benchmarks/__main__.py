@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-BENCHMARKS = ["commands", "sandboxes", "cases", "objects"]
+BENCHMARKS = ["commands", "sandboxes", "cases", "objects", "evaluation"]
 
 for name in sys.argv[1:] or BENCHMARKS:
     print(f"\n## {name}", flush=True)

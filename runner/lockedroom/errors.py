@@ -1,6 +1,7 @@
 """Every exception that lockedroom raises on purpose. Messages name the cause and the remedy."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -25,6 +26,13 @@ class SandboxError(LockedRoomError):
 
 class ModelError(LockedRoomError):
     """The model's endpoint failed."""
+
+
+def require_extra(extra: str, module: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise InputError(
+            f"This needs the '{extra}' extra. In lockedroom's folder: pip install '.[{extra}]'"
+        )
 
 
 def suggest(wrong: str, known: Iterable[str]) -> str:

@@ -119,8 +119,9 @@ def test_passing_failure_is_retried_visibly(model, caplog, failure):
 
 
 def test_retry_after_is_honoured(model, monkeypatch):
-    slept = []
+    slept, now = [], time.monotonic
     monkeypatch.setattr(time, "sleep", slept.append)
+    monkeypatch.setattr(time, "monotonic", lambda: now() + sum(slept))
     ask(model.will(error(429, headers={"Retry-After": "7"}), bash("ls")))
     assert slept == [7]
 

@@ -88,3 +88,18 @@ def test_bad_input_loses_nothing(folder, tmp_path, source, out):
     (tmp_path / "t").write_bytes(THORNWOOD.read_bytes())
     assert cli("report", source, "-o", out).returncode == 2
     assert (tmp_path / "t").read_bytes() == THORNWOOD.read_bytes()
+
+
+def test_evaluation_has_plots_and_links_to_its_runs(open_report, tmp_path, model):
+    for files in (17, 40):
+        cli("generate", f"c{files}", "--files", files)
+    model.always = answer()
+    flags = ["--model", HOSTILE, "--base-url", model.url, "--tools", "none", "--max-steps", 1]
+    cli("eval", "c17", "c40", "--out", "out", *flags)
+    page = open_report("out", **PHONE)
+    assert (
+        page.locator("svg circle").count() == 4 and HOSTILE in page.locator("h2").first.inner_text()
+    )
+    links = [link.get_attribute("href") for link in page.locator("#runs a").all()]
+    assert len(links) == 2 and all((tmp_path / link).is_file() for link in links)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -72,3 +72,8 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return value
+
+
+def results(folder="out"):
+    path = Path(folder, "results.jsonl")
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []

@@ -15,6 +15,8 @@ from lockedroom.agent.run import Run
 from lockedroom.cases import Case, CaseSource, open_case
 from lockedroom.errors import InputError
 from lockedroom.models import Model, providers
+from lockedroom.models.pacing import Pacer
+from lockedroom.models.providers import Endpoint
 from lockedroom.models.recorded import RecordedModel
 from lockedroom.settings import RunOptions, RunSettings
 from lockedroom.traces.events import Responded, Ruled
@@ -92,28 +94,31 @@ def conduct(
         run = Run(
             case, task, settings, trace_path, listener, given_as_code=as_code, earlier=earlier
         )
-        if settings.model or settings.base_url:
-            model = connect(settings)
-        else:
-            model = _replay_recording(run, options.get("tools"))
-        with closing(model):
+        is_live = settings.model or settings.base_url
+        endpoint = providers.resolve(settings) if is_live else None
+        with closing(choose_model(run, endpoint, options.get("tools"))) as model:
             return run.investigate(model, approve)
 
 
-def connect(settings: RunSettings) -> Model:
-    endpoint = providers.resolve(settings)
+def choose_model(
+    run: Run, endpoint: Endpoint | None, wanted_tools: str | None, pacer: Pacer | None = None
+) -> Model:
+    """With no endpoint, the case's recording. Raises InputError if none fits the run."""
+    if endpoint is None:
+        return _replay_recording(run, wanted_tools)
     from lockedroom.models.remote import RemoteModel
 
-    return RemoteModel(endpoint)
+    run.secrets = providers.secrets(endpoint)
+    return RemoteModel(endpoint, pacer)
 
 
-def recording_of(case: Case) -> Trace | None:
+def _recording_of(case: Case) -> Trace | None:
     path = bundled.RECORDINGS / f"{case.identity.name}.jsonl"
     return read_trace(path) if case.bundled and path.exists() else None
 
 
 def _replay_recording(run: Run, wanted_tools: str | None) -> Model:
-    recording = recording_of(run.case)
+    recording = _recording_of(run.case)
     if recording is None:
         name = run.case.identity.name
         raise InputError(f"{name} has no recorded run, so it needs a model. {HOW_TO_NAME_A_MODEL}")

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
@@ -38,6 +38,7 @@ class Run:
     given_as_code: Sequence[str] = ()
     # The trace of the run that this one continues.
     earlier: Trace | None = None
+    secrets: list[str] = field(default_factory=providers.secrets, repr=False)
 
     def investigate(self, model: Model, approve: Approver | None = None) -> Outcome:
         """Raises LockedRoomError, after writing it to the trace."""
@@ -51,10 +52,9 @@ class Run:
     @contextmanager
     def recording(self) -> Iterator[TraceWriter]:
         path = self.trace_path or (self.earlier and self.earlier.path)
-        secrets = providers.secrets(self.settings.base_url)
         with TraceWriter(
             path or new_trace_path(self.case.identity.name),
-            secrets=secrets,
+            secrets=self.secrets,
             listener=self.listener,
             earlier=self.earlier,
         ) as trace:

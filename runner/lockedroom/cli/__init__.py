@@ -5,7 +5,9 @@ import click
 from lockedroom.cli.check import check
 from lockedroom.cli.compare import compare
 from lockedroom.cli.doctor import doctor
+from lockedroom.cli.eval import eval_
 from lockedroom.cli.exec import exec_
+from lockedroom.cli.generate import generate
 from lockedroom.cli.install import install
 from lockedroom.cli.investigate import investigate
 from lockedroom.cli.replay import replay
@@ -24,5 +26,16 @@ def main() -> None:
     """
 
 
-for command in (investigate, exec_, doctor, check, replay, compare, report, install):
+for command in (
+    investigate,
+    exec_,
+    doctor,
+    check,
+    replay,
+    compare,
+    report,
+    generate,
+    eval_,
+    install,
+):
     main.add_command(command)

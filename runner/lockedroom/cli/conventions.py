@@ -17,6 +17,12 @@ NOT_ACCEPTED = 1
 INTERRUPTED = 130
 
 
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time: a progress bar replaces it, to keep notes above itself.
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
 class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -26,7 +32,7 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         logger = logging.getLogger("lockedroom")
         logger.setLevel(logging.DEBUG if ctx.params.pop("verbose") else logging.WARNING)
-        logger.handlers, logger.propagate = [logging.StreamHandler()], False
+        logger.handlers, logger.propagate = [_ToStderr()], False
         for ending in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(ending) != signal.SIG_IGN:
                 signal.signal(ending, signal.default_int_handler)

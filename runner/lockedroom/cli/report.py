@@ -11,7 +11,7 @@ from lockedroom.text import printable
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("-o", "--out", type=flags.FILE, required=True, help="The HTML file to write.")
 def report(path: Path, out: Path) -> None:
-    """Write one self-contained page for a trace or a comparison."""
+    """Write one self-contained page for a trace, a comparison or an evaluation."""
     from lockedroom.reports.html import page_for
 
     write_file(out, page_for(path, out), inputs=[path])

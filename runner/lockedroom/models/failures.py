@@ -65,9 +65,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
     details = _details(body)
     # OpenRouter passes the real provider's words along under `metadata`.
     behind = _details(details.get("metadata") or {}).get("raw", "")
-    words = redact(
-        well_formed(f"{details.get('message') or details} {behind}"), secrets(endpoint.url)
-    )
+    words = redact(well_formed(f"{details.get('message') or details} {behind}"), secrets(endpoint))
     labels = f"{details.get('type')} {details.get('code')}"
     gist = shorten(words.strip(), 400).rstrip(".")
     said = f"{public_address(endpoint.url)} answered {status}: {gist}."

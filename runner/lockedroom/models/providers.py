@@ -74,12 +74,14 @@ def public_address(url: str) -> str:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 
 
-def secrets(base_url: str | None = None) -> list[str]:
+def secrets(endpoint: Endpoint | None = None) -> list[str]:
     """Every value that must never be written or shown. Short ones are placeholders."""
     variables = [OWN_KEY_VARIABLE, *(v for p in PROVIDERS.values() for v in p.key_variables)]
     values = [os.environ.get(variable, "").strip() for variable in variables]
-    parts = urlsplit(base_url or "")
-    return [value for value in (*values, parts.password or "", parts.query) if len(value) >= 8]
+    if endpoint:
+        parts = urlsplit(endpoint.url)
+        values += [endpoint.key or "", parts.password or "", parts.query]
+    return [value for value in values if len(value) >= 8]
 
 
 def redact(text: str, hidden: list[str]) -> str:

@@ -21,6 +21,7 @@ from lockedroom.logs import log
 from lockedroom.models import chat, failures, responses
 from lockedroom.models.base import Message, OutOfTime, ToolSpec, Turn, Usage
 from lockedroom.models.failures import NotAccepted, Transient
+from lockedroom.models.pacing import Pacer, SharedPacer
 from lockedroom.models.providers import Endpoint, public_address
 
 MAX_ATTEMPTS = 7
@@ -37,7 +38,8 @@ BACKOFF = tenacity.wait_exponential_jitter(max=60)
 
 
 class RemoteModel:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, pacer: Pacer | None = None) -> None:
+        self._pacer = pacer or SharedPacer()
         self._endpoint = endpoint
         self._dialect = responses if endpoint.api == "responses" else chat
         self._client = _client(endpoint)
@@ -97,10 +99,18 @@ class RemoteModel:
             ) from None
 
     def _announce_retry(self, state: tenacity.RetryCallState) -> None:
+        if _failure(state).rate_limit:
+            self._pacer.report(hold=state.upcoming_sleep)
         log.warning(f"{_failure(state)} Trying again in {state.upcoming_sleep:.0f} s.")
 
     def _attempt(self, body: Json, history: Sequence[Message], deadline: float) -> Turn:
         address = public_address(self._endpoint.url)
+        while delay := self._pacer.delay():
+            if time.monotonic() + delay > deadline:
+                raise ModelError(
+                    f"The rate limit of {address} outlasts the deadline. Resume later."
+                )
+            time.sleep(min(delay, 1))
         try:
             reply = self._post(body, deadline)
         except openai.APIStatusError as error:
@@ -126,6 +136,7 @@ class RemoteModel:
             raise Transient(f"{address} sent a reply with no message in it.") from None
         if turn.usage.estimated:
             turn.usage = _estimate(body, turn)
+        self._pacer.report(tokens=turn.usage.total_tokens)
         return turn
 
     def _post(self, body: Json, deadline: float) -> Any:

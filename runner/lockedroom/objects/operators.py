@@ -162,7 +162,8 @@ class Operators:
             example = f"Ids look like {near.id_of(0)}."
             raise ObjectError(f"There is no object '{shorten(name, 80)}'. {example}")
         raise ObjectError(
-            f"There is no collection, handle or id '{shorten(name, 80)}'. {suggest(name, collections)}"
+            f"There is no collection, handle or id '{shorten(name, 80)}'. "
+            + suggest(name, collections)
         )
 
     def _describe(self, collection: Collection, rows: Rows, most: int = IDS_SHOWN) -> Json:

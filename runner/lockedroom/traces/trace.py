@@ -1,5 +1,6 @@
 """A trace in memory, and reading one from disk."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,6 +52,12 @@ class Trace:
     @property
     def steps(self) -> int:
         return len(self.all(Responded))
+
+    @property
+    def seconds(self) -> float:
+        """Without the time between a stop and a resumption."""
+        spans = itertools.pairwise(self.events)
+        return sum(b.time - a.time for a, b in spans if not isinstance(b, Resumed))
 
     @property
     def usage(self) -> Usage:

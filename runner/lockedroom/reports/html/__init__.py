@@ -7,6 +7,8 @@ from pydantic import ValidationError
 
 from lockedroom.errors import InputError
 from lockedroom.experiments.compare.results import KINDS, Comparison
+from lockedroom.experiments.evaluation.store import RESULTS
+from lockedroom.reports.html.evaluation import evaluation_page
 from lockedroom.reports.html.page import render
 from lockedroom.reports.html.trace import trace_page
 from lockedroom.text import as_text
@@ -15,6 +17,8 @@ from lockedroom.traces.trace import read_trace
 
 def page_for(path: Path, destination: Path) -> str:
     """Links in the page are relative to `destination`. Raises InputError."""
+    if path.is_dir() or path.name == RESULTS:
+        return evaluation_page(path if path.is_dir() else path.parent, destination)
     comparison = _read_comparison(path)
     if comparison is None:
         return trace_page(read_trace(path))

@@ -35,7 +35,7 @@ def trace_page(trace: Trace) -> str:
         calls=calls,
         named=named_files(trace),
         usage=describe_usage(outcome.usage),
-        seconds=trace.events[-1].time - trace.start.time,
+        seconds=trace.seconds,
         shell=shells[-1].shell if shells else None,
         describe_call=describe_call,
         describe_result=describe_result,

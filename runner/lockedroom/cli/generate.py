@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import click
+
+from lockedroom.cli.conventions import subcommand
+from lockedroom.text import printable
+
+
+@subcommand()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--seed", type=int, default=0, show_default=True, metavar="N", help="Picks the case.")
+@click.option(
+    "--files", type=int, default=17, show_default=True, metavar="N", help="17 to 100,000."
+)
+@click.option(
+    "--hops",
+    type=int,
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="Facts between the clue and a name: 1 to 8.",
+)
+def generate(folder: Path, seed: int, files: int, hops: int) -> None:
+    """Write a new mystery, with a known answer, into DIR."""
+    from lockedroom.experiments.generate import writing
+
+    writing.generate(folder, seed, files, hops)
+    click.echo(printable(f"Wrote {files:,} files and their case.toml to {folder}"))

@@ -1,0 +1,135 @@
+"""Running what is left of a plan."""
+
+import hashlib
+import multiprocessing
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from lockedroom.agent.investigation import choose_model
+from lockedroom.agent.run import Run, public_settings
+from lockedroom.cases import Case, CaseSource, open_case
+from lockedroom.errors import ModelError, require_extra
+from lockedroom.experiments.evaluation.plan import Plan, by_name
+from lockedroom.experiments.evaluation.store import Result, Store
+from lockedroom.experiments.evaluation.worker import Order, perform
+from lockedroom.jsonish import Json, dumps
+from lockedroom.models import providers
+from lockedroom.models.pacing import OUT_OF_TOKENS, Pacer, SharedPacer
+from lockedroom.shells import open_shell
+from lockedroom.verdicts import SchemaSource, make_task
+from lockedroom.verdicts.forms import load_form
+
+# After Ctrl-C, replies that are already paid for get this long to arrive.
+WIND_DOWN = 3
+# These vary within an evaluation, and are part of each run's id.
+AXES = ("model", "shell", "tools")
+
+# Takes the runs that are done, and all that are planned.
+Progress = Callable[[int, int], None]
+
+
+@dataclass
+class Batch:
+    plan: Plan
+    folder: Path
+    schema: SchemaSource | None = None
+    jobs: int = 4
+    total_tokens: int | None = None
+    ray: str | None = None
+
+    def run(self, sources: Sequence[CaseSource], progress: Progress) -> int:
+        """Returns how many runs the token budget left undone. Raises ModelError on a refusal."""
+        with ExitStack() as stack:
+            cases = by_name(
+                [stack.enter_context(open_case(s, self.plan.settings)) for s in sources]
+            )
+            schema = None if self.schema is None else load_form(self.schema).schema
+            orders = self._orders(cases, schema)
+            store = stack.enter_context(Store(self.folder))
+            shared = {k: v for k, v in public_settings(self.plan.settings).items() if k not in AXES}
+            store.agree_on(
+                shared | {"schema": schema}, {n: _fingerprint(c) for n, c in cases.items()}
+            )
+            done, spent = store.reopen({order.job.id for order in orders})
+            todo = [order for order in orders if order.job.id not in done]
+            left = len(todo)
+            progress(len(orders) - left, len(orders))
+            if not todo:
+                return 0
+            tokens = None if self.total_tokens is None else self.total_tokens - spent
+            pacer, results = stack.enter_context(self._start(todo, cases, tokens))
+            for result in filter(None, results):
+                store.append(result)
+                left -= 1
+                progress(len(orders) - left, len(orders))
+            if (reason := pacer.stopped()) not in (None, OUT_OF_TOKENS):
+                raise ModelError(
+                    f"{reason} The evaluation was stopped; the same command resumes it."
+                )
+            return left
+
+    def _orders(self, cases: Mapping[str, Case], schema: Json | None) -> list[Order]:
+        """Any fault that would hit every run is raised here, before one starts."""
+        endpoints = {}
+        for model in self.plan.models:
+            settings = self.plan.settings.model_copy(update={"model": model})
+            endpoints[model] = providers.resolve(settings) if model or settings.base_url else None
+        jobs = self.plan.jobs(list(cases))
+        for job in (job for job in jobs if job.repeat == 1):
+            case = cases[job.case]
+            task = make_task(case, job.settings.question, schema)
+            if job.settings.model is None:
+                choose_model(Run(case, task, job.settings), None, job.settings.tools)
+        return [Order(job, endpoints[job.settings.model], schema) for job in jobs]
+
+    @contextmanager
+    def _start(
+        self, orders: list[Order], cases: Mapping[str, Case], tokens: int | None
+    ) -> Iterator[tuple[Pacer, Iterator[Result | None]]]:
+        if self.ray:
+            require_extra("ray", "ray")
+            from lockedroom.experiments.evaluation.cluster import on_cluster
+
+            with on_cluster(self.ray, orders, cases, self.folder, self.jobs, tokens) as started:
+                yield started
+            return
+        for job in {
+            o.job.settings.shell: o.job
+            for o in orders
+            if o.job.settings.tools in ("shell", "files")
+        }.values():
+            open_shell(cases[job.case], job.settings).close()
+        pacer = SharedPacer(tokens)
+        # Its threads are daemons, so that a run stuck in a long call cannot hold up an exit.
+        with ThreadPool(self.jobs) as pool:
+            results = pool.imap_unordered(
+                lambda o: perform(o, cases[o.job.case], self.folder, pacer), orders
+            )
+            try:
+                yield pacer, results
+            except BaseException:
+                pacer.stop("Interrupted.")
+                deadline = time.monotonic() + WIND_DOWN
+                with suppress(multiprocessing.TimeoutError, StopIteration):
+                    while True:
+                        results.next(max(0, deadline - time.monotonic()))
+                raise
+
+
+def _fingerprint(case: Case) -> Json:
+    """The files, and what case.toml asks and accepts."""
+    return {
+        "digest": case.identity.digest,
+        "manifest": _digest(
+            case.manifest.model_dump_json(exclude_defaults=True) if case.manifest else ""
+        ),
+        "schema": _digest(dumps(load_form(case.schema_path).schema) if case.schema_path else ""),
+    }
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

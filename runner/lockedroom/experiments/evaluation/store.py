@@ -1,0 +1,170 @@
+"""An evaluation's folder."""
+
+import fcntl
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from lockedroom.agent.outcome import Outcome
+from lockedroom.errors import InputError
+from lockedroom.jsonish import Json
+from lockedroom.text import as_text, read_text
+from lockedroom.traces.trace import read_trace
+
+RESULTS = "results.jsonl"
+HEADER = "evaluation.json"
+
+
+class Result(Outcome):
+    """A line of results.jsonl. Its `trace` is relative to the folder."""
+
+    format: Literal[1] = 1
+    run: str
+    case: str
+    files: int
+    model: str | None
+    shell: str
+    tools: str
+    repeat: int
+    settings: Json
+    seconds: float = 0
+    #: The case, or what the model had read of it, was more than its context holds.
+    did_not_fit: bool = False
+    #: The share of the key's evidence files that the verdict cited soundly.
+    evidence_recall: float | None = None
+
+
+class Header(BaseModel):
+    """What must stay the same for old and new results to be comparable."""
+
+    format: Literal[1] = 1
+    settings: Json
+    cases: dict[str, Json] = {}
+
+
+class Store:
+    """Holds the folder's lock until it is closed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._lock = (folder / ".lock").open("w")
+        except OSError as error:
+            raise InputError(
+                f"Cannot use {folder}: {error.strerror}. Choose another --out."
+            ) from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise InputError(
+                f"Another evaluation is writing {folder}. Wait for it to end."
+            ) from None
+
+    def agree_on(self, settings: Json, cases: Mapping[str, Json]) -> None:
+        """More cases, models, shells, tool sets and repeats may be added. Nothing may change."""
+        old = self._header()
+        if old and self._has_work():
+            changed = [
+                f"--{n.replace('_', '-')}"
+                for n in settings
+                if old.settings.get(n, settings[n]) != settings[n]
+            ]
+            changed += [
+                f"the case {name}"
+                for name in cases
+                if old.cases.get(name, cases[name]) != cases[name]
+            ]
+            if changed:
+                raise InputError(
+                    f"{self.folder} holds results made before a change to {', '.join(changed)}. "
+                    "Undo the change, or choose another --out."
+                )
+            cases = {**old.cases, **cases}
+        self._replace(
+            HEADER, iter([Header(settings=settings, cases=dict(cases)).model_dump_json(indent=1)])
+        )
+
+    def reopen(self, planned: set[str]) -> tuple[set[str], int]:
+        """Drop a torn line, and failures to be tried again. Returns what is done and spent."""
+        done, tokens = set(), 0
+
+        def kept() -> Iterator[str]:
+            nonlocal tokens
+            for result in read_results(self.folder):
+                if result.status != "error" or result.run not in planned:
+                    done.add(result.run)
+                    tokens += result.usage.total_tokens
+                    yield result.model_dump_json()
+
+        self._replace(RESULTS, kept())
+        return done, tokens
+
+    def append(self, result: Result) -> None:
+        try:
+            with (self.folder / RESULTS).open("a", encoding="utf-8") as file:
+                file.write(result.model_dump_json() + "\n")
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.folder}: {error.strerror}.") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.close()
+
+    def _header(self) -> Header | None:
+        if not (self.folder / HEADER).exists():
+            if (self.folder / RESULTS).exists():
+                raise InputError(
+                    f"{self.folder} has results and no {HEADER}. Choose another --out."
+                )
+            return None
+        try:
+            return Header.model_validate_json(read_text(self.folder / HEADER))
+        except ValidationError:
+            raise InputError(
+                f"{self.folder / HEADER} is damaged, or from a later lockedroom."
+            ) from None
+
+    def _has_work(self) -> bool:
+        """A first try that got no reply, for a mistyped address say, binds nothing."""
+        if any(result.status != "error" for result in read_results(self.folder)):
+            return True
+        traces = list(self.folder.glob("traces/*.jsonl"))
+        if any(path.stat().st_size and read_trace(path).steps for path in traces):
+            return True
+        for path in traces:
+            path.unlink()
+        return False
+
+    def _replace(self, name: str, lines: Iterator[str]) -> None:
+        draft = self.folder / f".{name}.draft"
+        with draft.open("w", encoding="utf-8") as file:
+            file.writelines(line + "\n" for line in lines)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self.folder / name)
+
+
+def read_results(folder: Path) -> Iterator[Result]:
+    """A last line that was cut off by a kill is passed over. Raises InputError."""
+    path = folder / RESULTS
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(as_text(file) or (), 1):
+            try:
+                yield from [Result.model_validate_json(line)] if line.strip() else ()
+            except ValidationError:
+                if line.endswith("\n"):
+                    raise InputError(
+                        f"Line {number} of {path} is damaged, or from a later lockedroom. "
+                        "Delete that line, and its run is read again from its trace."
+                    ) from None

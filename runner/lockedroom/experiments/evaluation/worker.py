@@ -1,0 +1,91 @@
+"""One run of an evaluation, on whichever machine."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from lockedroom.agent.investigation import choose_model
+from lockedroom.agent.outcome import Outcome
+from lockedroom.agent.run import Run, public_settings
+from lockedroom.cases import Case
+from lockedroom.errors import InputError, LockedRoomError
+from lockedroom.experiments.evaluation.plan import Job
+from lockedroom.experiments.evaluation.store import Result
+from lockedroom.jsonish import Json
+from lockedroom.logs import log
+from lockedroom.models import ContextOverflow, ModelRefused
+from lockedroom.models.pacing import Pacer, Stopped
+from lockedroom.models.providers import Endpoint
+from lockedroom.traces.trace import Trace, read_trace
+from lockedroom.verdicts import make_task
+
+
+@dataclass(frozen=True)
+class Order:
+    job: Job
+    # None for a recorded model.
+    endpoint: Endpoint | None
+    schema: Json | None
+
+    @property
+    def trace(self) -> Path:
+        return Path("traces", f"{self.job.id}.jsonl")
+
+
+def perform(order: Order, case: Case, folder: Path, pacer: Pacer) -> Result | None:
+    """None if the batch was stopped first. A run's own failure is a result."""
+    path = folder / order.trace
+    earlier = _earlier(path)
+    failure: Exception | None = None
+    try:
+        pacer.report(tokens=earlier.usage.total_tokens if earlier else 0)
+        if not (earlier and earlier.end and earlier.end.status != "error"):
+            pacer.delay()
+            task = make_task(case, order.job.settings.question, order.schema)
+            run = Run(case, task, order.job.settings, path, earlier=earlier)
+            with closing(choose_model(run, order.endpoint, run.settings.tools, pacer)) as model:
+                run.investigate(model)
+    except Stopped:
+        return None
+    except Exception as error:
+        failure = error
+        if isinstance(error, ModelRefused):
+            pacer.stop(str(error))
+        elif not isinstance(error, LockedRoomError):
+            log.debug("a run failed unexpectedly", run=order.job.id, error=repr(error))
+    return describe(order, case, _earlier(path), failure)
+
+
+def describe(order: Order, case: Case, trace: Trace | None, failure: Exception | None) -> Result:
+    outcome = Outcome.of(trace) if trace else Outcome(status="error")
+    did_not_fit = isinstance(failure, ContextOverflow)
+    if failure:
+        outcome.status, outcome.reason = "no_verdict" if did_not_fit else "error", str(failure)
+    outcome.trace = order.trace if trace else None
+    wanted = set(case.manifest.evidence) if case.manifest and outcome.correct is not None else set()
+    cited = {citation.file for citation in outcome.citations if citation.status != "unsupported"}
+    settings = order.job.settings
+    return Result(
+        **dict(outcome),
+        run=order.job.id,
+        case=order.job.case,
+        files=case.identity.files,
+        model=settings.model,
+        shell=settings.shell,
+        tools=settings.tools,
+        repeat=order.job.repeat,
+        settings=public_settings(settings),
+        seconds=round(trace.seconds, 3) if trace else 0,
+        did_not_fit=did_not_fit,
+        evidence_recall=len(wanted & cited) / len(wanted) if wanted else None,
+    )
+
+
+def _earlier(path: Path) -> Trace | None:
+    try:
+        return read_trace(path)
+    except InputError:
+        # Killed before its first line was whole, or damaged since. It is kept, out of the way.
+        if path.exists():
+            path.replace(path.with_suffix(".unreadable"))
+        return None

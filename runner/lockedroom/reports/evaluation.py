@@ -1,0 +1,88 @@
+"""An evaluation's summary, as a table and as CSV."""
+
+import csv
+import io
+from collections import Counter
+
+from rich.console import Console
+
+from lockedroom.experiments.evaluation.summary import Line
+from lockedroom.reports.terminal import one_line, table
+from lockedroom.text import printable
+
+HEADINGS = (
+    "Files",
+    "Runs",
+    "Accuracy (95%)",
+    "Verified",
+    "Recall",
+    "Steps",
+    "Tokens",
+    "Time",
+    "Unfit",
+    "Errors",
+)
+LEGEND = (
+    "Verified: the share of citations. Recall: the share of the key's evidence that was cited. "
+    "Unfit runs overflowed the model's context and errors are failures of infrastructure; neither "
+    "counts in any other figure. Tokens marked ~ are estimated."
+)
+
+
+def label(line: Line) -> str:
+    return f"{line.model} · {line.shell} · {line.tools}"
+
+
+def cells(line: Line) -> list[str]:
+    def show(value: float | None, form: str) -> str:
+        return "" if value is None else form.format(value)
+
+    interval = (
+        "" if line.accuracy is None else f" ({line.accuracy_low:.0%}-{line.accuracy_high:.0%})"
+    )
+    return [
+        show(line.files, "{:,}") or "all",
+        str(line.runs),
+        show(line.accuracy, "{:.0%}") + interval,
+        show(line.verified_citations, "{:.0%}"),
+        show(line.evidence_recall, "{:.0%}"),
+        show(line.steps, "{:.1f}"),
+        show(line.tokens, "~" * line.tokens_estimated + "{:,.0f}"),
+        show(line.seconds, "{:.1f} s"),
+        str(line.did_not_fit),
+        str(line.errors),
+    ]
+
+
+def by_label(lines: list[Line]) -> dict[str, list[Line]]:
+    """With one size only, the line over all sizes would repeat it."""
+    counts = Counter(map(label, lines))
+    return {
+        name: [line for line in lines if label(line) == name and (line.files or count > 2)]
+        for name, count in counts.items()
+    }
+
+
+def show_summary(console: Console, lines: list[Line]) -> None:
+    for name, own in by_label(lines).items():
+        console.print(one_line(name, "bold"))
+        grid = table(*HEADINGS)
+        for line in own:
+            grid.add_row(*cells(line))
+        console.print(grid, "")
+    console.print(LEGEND, style="dim")
+
+
+def as_csv(lines: list[Line]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(Line.model_fields)
+    writer.writerows([_inert(value) for _, value in line] for line in lines)
+    return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, str):
+        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+    return round(value, 4) if isinstance(value, float) else value

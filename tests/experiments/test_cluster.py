@@ -1,0 +1,109 @@
+"""A real Ray cluster of two nodes, on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.helpers import LOCKEDROOM, cli, events, eventually, results
+
+VARYING = ("seconds",)
+
+
+def kill_tree(process):
+    with suppress(psutil.NoSuchProcess):
+        for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                each.send_signal(signal.SIGKILL)
+    process.wait()
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    # Not pytest's folder, whose path is too long for Ray's sockets.
+    home = Path(tempfile.mkdtemp(prefix="lr-"))
+    # Without this file, Ray asks cloud metadata servers where it is, even with reporting off.
+    (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # Keeps Ray on loopback.
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    nodes = []
+
+    def start(name, *flags):
+        common = ["--block", "--node-ip-address=127.0.0.1", "--num-cpus=1", "--disable-usage-stats"]
+        command = [
+            Path(sys.executable).with_name("ray"),
+            "start",
+            *common,
+            "--object-store-memory=80000000",
+        ]
+        env = os.environ | {"XDG_CACHE_HOME": str(home / name), "PYTHONUNBUFFERED": "1"}
+        with (home / f"{name}.log").open("w") as log:
+            nodes.append(
+                subprocess.Popen([*command, *flags], env=env, cwd=home, stdout=log, stderr=log)
+            )
+        eventually(lambda: "runtime started" in (home / f"{name}.log").read_text(), 120)
+
+    try:
+        start(
+            "head",
+            "--head",
+            f"--port={address.split(':')[1]}",
+            "--include-dashboard=false",
+            f"--temp-dir={home}",
+        )
+        start("second", f"--address={address}")
+        yield address, nodes[1], home
+    finally:
+        for node in nodes:
+            kill_tree(node)
+        shutil.rmtree(home, ignore_errors=True)
+
+
+def test_results_equal_a_local_runs_though_a_node_dies_halfway(cluster, keyed, explorer):
+    address, second_node, home = cluster
+    command = ["eval", keyed, *explorer.flags, "--repeats", 8, "--jobs", 4]
+    released = threading.Event()
+    explorer.always = lambda request: (
+        (len(results("ray")) < 3 or released.wait(120)) and explorer.usual(request)
+    )
+
+    driver = subprocess.Popen([*LOCKEDROOM, *map(str, command), "--out", "ray", "--ray", address])
+    try:
+        eventually(
+            lambda: (
+                len(results("ray")) >= 3 and list(home.glob("second/lockedroom/runs/engine-*/*"))
+            ),
+            180,
+        )
+        kill_tree(second_node)
+        released.set()
+        assert driver.wait(300) == 0
+    finally:
+        kill_tree(driver)
+
+    assert cli(*command, "--out", "local").returncode == 0
+    on_ray, local = (
+        sorted(
+            ({k: v for k, v in row.items() if k not in VARYING} for row in results(out)),
+            key=lambda row: row["run"],
+        )
+        for out in ("ray", "local")
+    )
+    assert on_ray == local and len(local) == 8
+    for row in on_ray:
+        checks = events(Path("ray", row["trace"]), "shell")[0]["shell"]["checks"]
+        assert {check["status"] for check in checks} == {"held"}
