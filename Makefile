@@ -7,7 +7,7 @@ DEV := .venv/.dev
 # Handed over through the environment, so that no value is ever read as shell code.
 export CASE MODEL QUESTION ARGS
 
-.PHONY: setup engine investigate compare test test-engines bench lint
+.PHONY: setup engine investigate compare test test-install test-engines bench lint
 
 setup: $(DEV)
 
@@ -22,6 +22,8 @@ $(READY): pyproject.toml constraints.txt
 $(DEV): $(READY)
 	@echo "Installing the extras and the development tools"
 	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,inspect,mcp,ray]'
+	@# Only for its ATIF validator, which needs neither its many dependencies nor Python 3.12.
+	@$(BIN)/pip install --quiet --no-deps --ignore-requires-python --no-compile harbor==0.26.0
 	@touch $@
 
 engine: $(READY)
@@ -43,6 +45,9 @@ compare: engine
 test: $(DEV) engine
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
+test-install: engine
+	PYTHON=$(PYTHON) scripts/try_install.sh
+
 # Needs root on Debian, with mmdebstrap and podman installed.
 test-engines: $(DEV) engine
 	$(BIN)/pytest -q tests/shells
@@ -61,3 +66,4 @@ lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo

@@ -18,7 +18,7 @@ FOLDER = bundled.CASES / "thornwood/files"
 CAT = "cat /case-files/timeline.md"
 FLOOD = "head -c 500M /dev/zero"
 ROUNDS, EACH_ROUND = 12, 20
-OURS = ["unsandboxed", "lockedroom"]
+OURS = ["unsandboxed", "lockedroom", "inspect_lockedroom"]
 PEERS = ["exec_run", "mini_swe_agent", "llm_sandbox", "inspect_docker"]
 
 

@@ -77,7 +77,7 @@ def mini_swe_agent() -> None:
 def llm_sandbox() -> None:
     from llm_sandbox import SandboxSession
 
-    config = {"init": True, "network_mode": "none", "volumes": [BIND]}
+    config = {"command": "sleep 1h", "init": True, "network_mode": "none", "volumes": [BIND]}
     with SandboxSession(
         image=IMAGE, skip_environment_setup=True, runtime_configs=config, keep_template=True
     ) as box:
@@ -91,6 +91,10 @@ def inspect_docker() -> None:
         compose = Path(folder, "compose.yaml")
         compose.write_text(json.dumps({"services": {"default": service}}))
         _inside_inspect(("docker", str(compose)))
+
+
+def inspect_lockedroom() -> None:
+    _inside_inspect(("lockedroom", FOLDER))
 
 
 def _inside_inspect(sandbox_spec: tuple[str, str]) -> None:

@@ -86,3 +86,8 @@ def model():
 def folder(tmp_path):
     files = {"note.txt": "On Monday\nAda kept the key.\n", "sub/other.txt": "Bo lost the map.\n"}
     return write_files(tmp_path / "case", files)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"

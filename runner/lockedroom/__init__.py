@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from lockedroom.agent.investigation import investigate
     from lockedroom.agent.outcome import Outcome
     from lockedroom.models import ToolCall
-    from lockedroom.sandbox import Sandbox
+    from lockedroom.sandbox import AsyncSandbox, Sandbox
+    from lockedroom.settings import InspectConfig
     from lockedroom.shells import CommandResult
     from lockedroom.verdicts import Citation
 
 __all__ = [
+    "AsyncSandbox",
     "Citation",
     "CommandResult",
     "InputError",
+    "InspectConfig",
     "LockedRoomError",
     "ModelError",
     "Outcome",
@@ -31,8 +34,10 @@ __all__ = [
 
 # Imported on first use, so that `lockedroom --help` answers at once.
 _HOMES = {
+    "AsyncSandbox": "sandbox",
     "Citation": "verdicts",
     "CommandResult": "shells",
+    "InspectConfig": "settings",
     "Outcome": "agent.outcome",
     "Sandbox": "sandbox",
     "ToolCall": "models",

@@ -8,3 +8,7 @@ _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.
 SANDBOX = _ROOT / "sandbox"
 CASES = _ROOT / "cases"
 RECORDINGS = _ROOT / "traces" / "recorded"
+
+
+def case_names() -> list[str]:
+    return sorted(path.parent.name for path in CASES.glob("*/case.toml"))

@@ -102,6 +102,13 @@ class RunSettings(SandboxSettings):
     deadline: Seconds = 30 * 60
 
 
+class InspectConfig(SandboxSettings):
+    """For Inspect AI: `sandbox=("lockedroom", InspectConfig(case="./data", memory="1g"))`."""
+
+    #: Shown read-only at /case-files.
+    case: str | None = None
+
+
 class SandboxOptions(TypedDict, total=False):
     """`SandboxSettings` as keyword arguments."""
 

@@ -7,6 +7,7 @@ import time
 
 from supervisor import facts, hardening, programs, wire
 from supervisor.bash import Bash
+from supervisor.capture import Capture
 from supervisor.gauges import Gauges
 from supervisor.processes import HOST, Interrupted, Outcome, Processes
 
@@ -27,7 +28,7 @@ def serve() -> None:
         supervisor = Supervisor(hello)
         while supervisor.processes.wait_for_host(end_of_life):
             supervisor.answer(*wire.receive(HOST))
-    except (EOFError, Interrupted):
+    except (EOFError, BrokenPipeError, Interrupted):
         os._exit(0)
     raise SystemExit("the sandbox reached the end of its lifetime")
 
@@ -54,7 +55,7 @@ class Supervisor:
             self._let_jobs_settle(outcome)
         except Interrupted:
             self.processes.kill_all()
-            return
+            outcome = Outcome(None, Capture(-1, 0), Capture(-1, 0))
         met |= self._clear_process_flood()
         if self.gauges.memory_kills.rose():
             met.add("memory")

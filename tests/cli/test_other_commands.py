@@ -36,3 +36,16 @@ def test_help_imports_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported and not imported & {"openai", "docker"}
+
+
+def test_completion_offers_commands_and_cases():
+    def complete(words):
+        asking = {
+            "_LOCKEDROOM_COMPLETE": "bash_complete",
+            "COMP_WORDS": words,
+            "COMP_CWORD": str(words.count(" ")),
+        }
+        return cli(env=os.environ | asking).stdout
+
+    assert complete("lockedroom inv") == "plain,investigate\n"
+    assert complete("lockedroom exec tho") == "plain,thornwood\n"

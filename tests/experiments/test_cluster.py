@@ -35,15 +35,19 @@ def cluster(monkeypatch):
     (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    # Keeps Ray on loopback.
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    # Not 127.0.0.1, which Ray would replace with the machine's outward address.
+    with socket.create_server(("127.0.0.2", 0)) as probe:
+        address = f"127.0.0.2:{probe.getsockname()[1]}"
     nodes = []
 
     def start(name, *flags):
-        common = ["--block", "--node-ip-address=127.0.0.1", "--num-cpus=1", "--disable-usage-stats"]
+        common = [
+            "--block",
+            f"--node-ip-address=127.0.0.{2 + len(nodes)}",
+            "--num-cpus=1",
+            "--disable-usage-stats",
+        ]
         command = [
             Path(sys.executable).with_name("ray"),
             "start",
@@ -55,7 +59,9 @@ def cluster(monkeypatch):
             nodes.append(
                 subprocess.Popen([*command, *flags], env=env, cwd=home, stdout=log, stderr=log)
             )
-        eventually(lambda: "runtime started" in (home / f"{name}.log").read_text(), 120)
+        said = (home / f"{name}.log").read_text
+        eventually(lambda: "runtime started" in said() or nodes[-1].poll(), 120)
+        assert nodes[-1].poll() is None, said()
 
     try:
         start(

@@ -37,10 +37,18 @@ def open_case(source: CaseSource, settings: SandboxSettings) -> Case:
         raise
 
 
+def empty_case() -> Case:
+    """For a sandbox that is given its files in some other way."""
+    lease = Lease.take(LEASE_KIND)
+    make_folder(lease.path / "files")
+    identity = CaseIdentity(name="empty", source="", files=0, size=0, digest="")
+    return Case(identity, lease.path / "files", None, None, None, False, lease)
+
+
 def _locate(source: CaseSource) -> tuple[Path, bool]:
     """A bare name that is bundled means the bundled case; `./name` means the path."""
     name = os.fspath(source)
-    known = [path.parent.name for path in bundled.CASES.glob(f"*/{MANIFEST_NAME}")]
+    known = bundled.case_names()
     if isinstance(source, str) and name in known:
         return bundled.CASES / name, True
     path = Path(os.path.expanduser(name))

@@ -7,9 +7,11 @@ from lockedroom.cli.compare import compare
 from lockedroom.cli.doctor import doctor
 from lockedroom.cli.eval import eval_
 from lockedroom.cli.exec import exec_
+from lockedroom.cli.export import export
 from lockedroom.cli.generate import generate
 from lockedroom.cli.install import install
 from lockedroom.cli.investigate import investigate
+from lockedroom.cli.mcp import mcp
 from lockedroom.cli.replay import replay
 from lockedroom.cli.report import report
 
@@ -36,6 +38,8 @@ for command in (
     report,
     generate,
     eval_,
+    export,
+    mcp,
     install,
 ):
     main.add_command(command)

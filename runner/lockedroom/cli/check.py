@@ -10,7 +10,7 @@ from lockedroom.text import counted, printable
 
 
 @subcommand()
-@click.argument("case")
+@flags.case_argument()
 @flags.as_json
 @flags.case
 def check(case: str, as_json: bool, **options: Any) -> int:

@@ -9,7 +9,7 @@ from lockedroom.settings import RunSettings, ShellName
 
 
 @subcommand()
-@click.argument("source", metavar="TRACE|CASE")
+@flags.case_argument("source", metavar="TRACE|CASE")
 @click.option("--commands", type=flags.FILE, help="A command a line, or JSON Lines with `command`.")
 @click.option(
     "--shell",

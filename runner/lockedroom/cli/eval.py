@@ -13,7 +13,7 @@ POSITIVE = click.IntRange(min=1)
 
 
 @subcommand("eval")
-@click.argument("cases", metavar="CASE...", nargs=-1, required=True)
+@flags.case_argument("cases", metavar="CASE...", nargs=-1, required=True)
 @click.option(
     "-o",
     "--out",

@@ -1,3 +1,4 @@
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @subcommand("exec")
-@click.argument("case")
+@flags.case_argument()
 @click.option("-c", "--command", "commands", multiple=True, help="A command to run. Repeatable.")
 @flags.as_json
 @flags.shell()
@@ -43,8 +44,6 @@ def exec_(case: str, commands: tuple[str, ...], as_json: bool, **options: Any) -
 
 
 def _piped_commands() -> Iterator[str]:
-    import io
-
     text = as_text(io.BytesIO(sys.stdin.buffer.read()))
     return (line.rstrip("\n") for line in text or () if line.strip())
 

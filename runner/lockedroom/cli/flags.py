@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
+from click.shell_completion import CompletionItem
 
+from lockedroom import bundled
 from lockedroom.settings import Api, LimitName, RunSettings, ShellName, ToolSetName, show_size
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,6 +45,17 @@ def choice(names: object) -> click.Choice[str]:
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, ())}
+
+
+def case_argument(name: str = "case", **details: Any) -> Decorator[Any]:
+    return click.argument(name, shell_complete=_complete_case, **details)
+
+
+def _complete_case(_context: object, _parameter: object, start: str) -> list[CompletionItem]:
+    names = [
+        CompletionItem(name) for name in bundled.case_names() if start and name.startswith(start)
+    ]
+    return names or [CompletionItem(start, type="file")]
 
 
 def shell(**details: Any) -> Decorator[Any]:

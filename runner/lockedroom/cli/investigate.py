@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @subcommand()
-@click.argument("case", required=False)
+@flags.case_argument(required=False)
 @flags.model()
 @flags.endpoint
 @flags.task

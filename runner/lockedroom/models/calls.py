@@ -21,7 +21,7 @@ class CallReader:
     def read(
         self, call_id: Any, name: Any, arguments: Any, *, cut_off: bool, carry: Json
     ) -> ToolCall:
-        parsed, fault = _parse(arguments)
+        parsed, fault = parse_arguments(arguments)
         return ToolCall(
             id=self._unique(well_formed(str(call_id or ""))),
             name=well_formed(str(name or "unnamed")),
@@ -39,7 +39,7 @@ class CallReader:
         return call_id
 
 
-def _parse(arguments: Any) -> tuple[Json, str | None]:
+def parse_arguments(arguments: Any) -> tuple[Json, str | None]:
     """Broken arguments become empty ones: sent back as they were, they would fail every request."""
     value = arguments
     try:

@@ -70,6 +70,9 @@ class Shell(Protocol):
     def write(self, path: str, content: bytes) -> None:
         """Create or replace a file, and its folders. Raises OSError."""
 
+    def interrupt(self) -> None:
+        """End the command that another thread is waiting for, if there is one."""
+
     def close(self) -> None: ...
 
 

@@ -72,7 +72,7 @@ class Toolbox:
         """Raises SandboxError only."""
         tool = self._tools.get(name)
         if tool is None:
-            known = suggest(name, [*self._tools, "submit_verdict"])
+            known = suggest(name, self._tools) if self._tools else ""
             return ToolResult.error(f"There is no tool '{shorten(name, 80)}'. {known}")
         given = {key: value for key, value in arguments.items() if value is not None}
         try:

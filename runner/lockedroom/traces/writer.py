@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from lockedroom.errors import InputError
 from lockedroom.jsonish import dumps
+from lockedroom.leases import cache_folder
 from lockedroom.models.providers import redact
 from lockedroom.traces.events import Event
 from lockedroom.traces.trace import Trace
@@ -20,7 +21,9 @@ Listener = Callable[[Event], None]
 
 def new_trace_path(case_name: str) -> Path:
     name = re.sub(r"[^\w.-]+", "-", case_name).strip(".-")[:60] or "case"
-    return Path("traces", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.jsonl")
+    # MCP clients often start their servers in a folder that cannot be written.
+    folder = Path("traces") if os.access(".", os.W_OK) else cache_folder() / "traces"
+    return folder / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.jsonl"
 
 
 class TraceWriter(Trace):

@@ -61,6 +61,7 @@ class Channel:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._lock = threading.Lock()
+        self._sending = threading.Lock()
         self._preface = supervisor_source()
         self._last_id = 0
         self._largest_payload = 0
@@ -81,6 +82,11 @@ class Channel:
                 self._stream.close()
                 raise SandboxError(self._fault) from error
 
+    def interrupt(self) -> None:
+        """Anything that arrives while a command runs ends it. This frame does nothing else."""
+        with self._sending, suppress(StreamBroken):
+            self._stream.send(encode_frame({"op": "cancel"}), time.monotonic() + REPLY_PATIENCE)
+
     def close(self) -> None:
         self._fault = self._fault or "The sandbox is closed. Open a new one."
         self._stream.close()
@@ -93,9 +99,10 @@ class Channel:
         self._largest_payload = max(self._largest_payload, max_payload)
         deadline = time.monotonic() + request["timeout"] + REPLY_PATIENCE
         preface, self._preface = self._preface, b""
-        self._stream.send(
-            preface + encode_frame({**request, "id": self._last_id}, payload), deadline
-        )
+        with self._sending:
+            self._stream.send(
+                preface + encode_frame({**request, "id": self._last_id}, payload), deadline
+            )
         try:
             while True:
                 header, body = self._stream.receive(self._largest_payload, deadline)
@@ -106,6 +113,5 @@ class Channel:
                 if reply.id > self._last_id:
                     raise StreamBroken("it answered a request that was never made")
         except KeyboardInterrupt:
-            with suppress(StreamBroken):
-                self._stream.send(encode_frame({"op": "cancel"}), time.monotonic() + 1)
+            self.interrupt()
             raise

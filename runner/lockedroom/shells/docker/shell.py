@@ -86,6 +86,9 @@ class DockerShell:
                 path, {"op": "write", "append": start > 0}, content[start : start + CHUNK], 0
             )
 
+    def interrupt(self) -> None:
+        self._channel.interrupt()
+
     def close(self) -> None:
         self._cleanup.close()
 

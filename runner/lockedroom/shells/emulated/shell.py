@@ -90,10 +90,13 @@ class EmulatedShell:
     def write(self, path: str, content: bytes) -> None:
         self._transfer(path, {"op": "write", "content": base64.b64encode(content).decode()})
 
+    def interrupt(self) -> None:
+        if self._lock.locked() and (worker := self._worker):
+            worker.kill()
+
     def close(self) -> None:
         self._is_closed = True
-        if worker := self._worker:
-            worker.kill()
+        self.interrupt()
         with self._lock:
             self._stop()
 

@@ -1,0 +1,1 @@
+"""The sandbox, for agents and harnesses that are not ours."""

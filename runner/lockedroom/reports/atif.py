@@ -1,0 +1,80 @@
+"""A trace in the Agent Trajectory Interchange Format."""
+
+import hashlib
+from datetime import UTC, datetime
+
+from lockedroom.agent.outcome import Outcome
+from lockedroom.errors import InputError
+from lockedroom.jsonish import Json
+from lockedroom.traces.events import Answered, Event, Responded, Told
+from lockedroom.traces.trace import Trace
+
+VERSION = "ATIF-v1.6"
+
+
+def trajectory(trace: Trace) -> Json:
+    results = {event.call_id: event for event in trace.all(Answered)}
+    steps = [
+        _agent_step(event, results)
+        if isinstance(event, Responded)
+        else {"source": event.role, "message": event.text, **_when(event)}
+        for event in trace.events
+        if isinstance(event, Told | Responded)
+    ]
+    if not steps:
+        raise InputError(
+            f"{trace.path} ended before its first message, so there is nothing to export."
+        )
+    start, usage = trace.start, trace.usage
+    exported = {
+        "schema_version": VERSION,
+        "session_id": hashlib.sha256(start.model_dump_json().encode()).hexdigest()[:32],
+        "agent": {
+            "name": "lockedroom",
+            "version": start.lockedroom,
+            "model_name": trace.settings.get("model"),
+        },
+        "steps": [{"step_id": number, **step} for number, step in enumerate(steps, 1)],
+        "final_metrics": {
+            "total_prompt_tokens": usage.input_tokens,
+            "total_completion_tokens": usage.output_tokens,
+            "total_cached_tokens": usage.cached_tokens,
+            "total_steps": len(steps),
+        },
+        "extra": {
+            "case": start.case.name,
+            **Outcome.of(trace).model_dump(mode="json", exclude={"trace"}),
+        },
+    }
+    if start.replayed:
+        exported["notes"] = (
+            "A replay: the agent's turns came from a recording, and the results are live."
+        )
+    return exported
+
+
+def _agent_step(event: Responded, results: dict[str, Answered]) -> Json:
+    turn = event.turn
+    step: Json = {"source": "agent", "message": turn.text, **_when(event)}
+    if isinstance(reasoning := turn.carry.get("reasoning_content"), str):
+        step["reasoning_content"] = reasoning
+    if turn.calls:
+        step["tool_calls"] = [
+            {"tool_call_id": call.id, "function_name": call.name, "arguments": call.arguments}
+            for call in turn.calls
+        ]
+    if answered := [results[call.id] for call in turn.calls if call.id in results]:
+        observed = [{"source_call_id": a.call_id, "content": a.result.content} for a in answered]
+        step["observation"] = {"results": observed}
+    if turn.usage.total_tokens:
+        step["metrics"] = {
+            "prompt_tokens": turn.usage.input_tokens,
+            "completion_tokens": turn.usage.output_tokens,
+            "cached_tokens": turn.usage.cached_tokens,
+            "extra": {"estimated": turn.usage.estimated},
+        }
+    return step
+
+
+def _when(event: Event) -> Json:
+    return {"timestamp": datetime.fromtimestamp(event.time, UTC).isoformat()}

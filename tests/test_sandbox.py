@@ -1,0 +1,50 @@
+import asyncio
+import json
+
+import pytest
+
+import lockedroom
+from lockedroom import AsyncSandbox, InputError, Sandbox, SandboxError
+from lockedroom.settings import RunOptions, RunSettings, SandboxOptions, SandboxSettings
+
+
+def test_public_surface():
+    errors = {"InputError", "LockedRoomError", "ModelError", "SandboxError"}
+    values = {"Citation", "CommandResult", "InspectConfig", "Outcome", "ToolCall"}
+    assert set(lockedroom.__all__) == {"AsyncSandbox", "Sandbox", "investigate"} | errors | values
+    assert all(getattr(lockedroom, name).__doc__ for name in lockedroom.__all__)
+
+
+def test_typed_keywords_match_the_settings():
+    assert SandboxOptions.__optional_keys__ == SandboxSettings.model_fields.keys()
+    assert RunOptions.__optional_keys__ == RunSettings.model_fields.keys()
+
+
+def test_mistyped_keyword():
+    with pytest.raises(InputError, match="Did you mean timeout"):
+        Sandbox("thornwood", timout=5)
+
+
+def test_bad_call_from_another_loop_is_a_result(folder):
+    with Sandbox(folder) as box:
+        assert json.loads(box.call_tool("bash", '{"command": "echo hi"}'))["stdout"] == "hi\n"
+        assert "not a JSON object" in box.call_tool("bash", "{")
+
+
+@pytest.mark.parametrize("shell", ["docker", "bashkit"])
+def test_async_calls_run_together_and_cancel(folder, cache, shell):
+    async def main():
+        async with AsyncSandbox(folder, shell=shell, timeout=999) as box:
+            results = await asyncio.gather(*(box.run(f"echo {n}") for n in range(50)))
+            assert [result.stdout for result in results] == [f"{n}\n" for n in range(50)]
+            for patience in (0.001, 0.3):
+                with pytest.raises(TimeoutError):
+                    await asyncio.wait_for(box.run("sleep 999"), patience)
+            assert "Ada" in await box.call_tool(
+                box.tools[1]["function"]["name"], {"path": "note.txt"}
+            )
+        with pytest.raises(SandboxError, match="closed"):
+            await box.run("ls")
+
+    asyncio.run(main())
+    assert list(cache.glob("runs/*/*")) == []
