@@ -68,13 +68,17 @@ def timing_out() -> None:
 
 
 def killed_host(client: docker.DockerClient) -> None:
+    def ours() -> set[str]:
+        return {found["Id"] for found in client.api.containers(all=True, filters={"label": LABEL})}
+
+    others = ours()
     argv = [sys.executable, "-m", "lockedroom", "exec", "thornwood", "-c", "echo", "-c", "sleep 20"]
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as host:
         assert host.stdout and host.stdout.readline()
         time.sleep(0.2)
         host.kill()
     began = time.perf_counter()
-    while client.api.containers(all=True, filters={"label": LABEL}):
+    while ours() - others:
         time.sleep(0.01)
     row("container gone after kill -9", f"{time.perf_counter() - began:.2f} s")
 

@@ -12,7 +12,7 @@ import time
 
 from supervisor import control
 from supervisor.processes import Child, Outcome, Processes
-from supervisor.script import CONTROL, LAST_WORDS, PREAMBLE, line_end
+from supervisor.script import CONTROL, LAST_WORDS, LINE_END, PREAMBLE
 from supervisor.turn import Turn
 
 START_PATIENCE = 10
@@ -51,7 +51,7 @@ class Bash:
             self._processes.kill_all()
             self._start()
             turn = self._take_turn(command)
-        outcome = self._execute(command, turn, deadline, keep)
+        outcome = self._execute(turn, deadline, keep)
         outcome.restarted = restarted and not self._loss_admitted
         self._loss_admitted = False
         return outcome
@@ -100,7 +100,7 @@ class Bash:
             self._child = self._processes.fork(become_bash, [null.fileno()] * 3)
         command = self._first_command + state
         deadline = time.monotonic() + START_PATIENCE
-        outcome = self._execute(command, self._take_turn(command), deadline, 100)
+        outcome = self._execute(self._take_turn(command), deadline, 100)
         self._await_tidying(START_PATIENCE)
         if self._is_usable():
             # Otherwise a command could reopen the script through /proc, and write lines of its own.
@@ -117,12 +117,10 @@ class Bash:
         turn, self._next = self._next or Turn(self._script), None
         return turn
 
-    def _execute(
-        self, command: bytes | bytearray, turn: Turn, deadline: float, keep: int
-    ) -> Outcome:
+    def _execute(self, turn: Turn, deadline: float, keep: int) -> Outcome:
         processes, shell = self._processes, self._child
         assert shell is not None and self._script is not None
-        os.write(self._script, line_end(command))
+        os.write(self._script, LINE_END)
         os.kill(shell.pid, signal.SIGCONT)
         self._previous = turn
         stdout, stderr = processes.capture(turn.stdout, keep), processes.capture(turn.stderr, keep)

@@ -26,14 +26,16 @@ _TIDY = rf"""\builtin trap - DEBUG ERR RETURN {" ".join(map(str, range(1, 32)))}
 \builtin trap "$__lr_exit" EXIT
 \builtin unalias -- "{{" "}}" __lr_ok
 \builtin unset -f __lr_ok
-\builtin enable builtin echo eval && ((__lr_n=0, LINENO=1)) && {{ {_DUMP}; }}"""
-
-_NEWLINES = "\n" * 64
+\builtin enable builtin echo eval read && \builtin unset -v __lr_cmd && ((LINENO=1)) &&
+{{ {_DUMP}; }}"""
 
 PREAMBLE = (
     f"readonly __lr={CONTROL} __lr_dump='{_DUMP}' __lr_exit='{_ON_EXIT}' __lr_tidy='{_TIDY}'"
-    f" __lr_newlines='{_NEWLINES}'; exec <&- >&- 2>&-\n"
+    "; exec <&- >&- 2>&-\n"
 ).encode()
+
+# Sets a line off. Bash reads the blank line only when it has finished the one before.
+LINE_END = b"\n\n"
 
 # For a shell that ran the command and could not report: its exit status is then the report.
 LAST_WORDS = b'\\builtin exit "$__lr_status"; /bin/sh -c "exit $__lr_status"\n'
@@ -42,19 +44,13 @@ LAST_WORDS = b'\\builtin exit "$__lr_status"; /bin/sh -c "exit $__lr_status"\n'
 def line_start(token: str) -> bytes:
     """Run the file `cmd`, then write `token`, the status and the state to the FIFO `done`.
 
-    Bash reads a FIFO a byte at a time, so this part is sent ahead, while it is idle.
+    Bash reads a FIFO a byte at a time, so this is sent ahead, while it is idle.
     """
     return (
-        r'{ { \builtin eval -- "$(<"$__lr/cmd")${__lr_newlines::__lr_n}" <&$((LINENO=1,0))'
+        # Not $(<cmd), which strips final newlines and leaks memory in bash 5.2.
+        r'\builtin read -rN9999999 __lr_cmd <"$__lr/cmd";'
+        r'{ \builtin eval -- "$__lr_cmd" <&$((LINENO=1,0))'
         r'&&__lr_ok(){ :;};} </dev/null >"$__lr/out" 2>"$__lr/err";'
         rf'{{ \builtin echo "{token}$__lr_status";\builtin eval "$__lr_tidy";}}'
-        r' <&$((__lr_status=$?,0)) >"$__lr/done";}'
+        r' <&$((__lr_status=$?,0)) >"$__lr/done"'
     ).encode()
-
-
-def line_end(command: bytes | bytearray) -> bytes:
-    """Set the line off, and give back the final newlines that `$(<cmd)` strips.
-
-    Bash reads the blank line at the end only when it has finished the line before.
-    """
-    return b"<&$((__lr_n=%d,0))\n\n" % (len(command) - len(command.rstrip(b"\n")))

@@ -76,6 +76,14 @@ def cluster(monkeypatch):
     finally:
         for node in nodes:
             kill_tree(node)
+        # A killed node may have created a container and not started it. Its next run sweeps that.
+        cli(
+            "exec",
+            "bookshop",
+            "-c",
+            "true",
+            env=os.environ | {"XDG_CACHE_HOME": str(home / "second")},
+        )
         shutil.rmtree(home, ignore_errors=True)
 
 

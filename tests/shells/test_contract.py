@@ -67,6 +67,7 @@ def rows(table):
         "comment": ("ls sub # note", "names.txt\n", 0),
         "continued line": ("echo a \\\n", "a\n", 0),
         "no final newline": ("printf abc", "abc", 0),
+        "control characters": ("printf %s 'a\x01b\x7f\\c' | wc -c", "6\n", 0),
         "history mark": ("echo 'a!b' \"c!d\"", "a!b c!d\n", 0),
         "not found": ("no-such-program", "", 127),
         "CR and NUL": (r"printf 'a\r\nb\0'", "a\r\nb\0", 0),

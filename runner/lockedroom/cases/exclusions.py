@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from pathspec import GitIgnoreSpec
 
+from lockedroom.cases.manifest import MANIFEST_NAME
 from lockedroom.errors import InputError
 
 EXCLUDED = "excluded"
@@ -46,6 +47,9 @@ class Exclusions:
 
     def reason(self, folder: str, name: str, is_folder: bool) -> str | None:
         """Why `name`, in the case's `folder`, is left out."""
+        # At any depth: a folder of cases holds their answer keys.
+        if name == MANIFEST_NAME:
+            return EXCLUDED
         if self._spec:
             match = self._spec.check_file(_composed(folder + name + "/" * is_folder))
             self.matched_globs.add(match.index)

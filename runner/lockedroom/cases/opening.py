@@ -72,8 +72,6 @@ def _open(path: Path, is_bundled: bool, settings: SandboxSettings, lease: Lease)
         globs += manifest.exclude
         if (folder / "files").is_dir():
             folder = _inside(folder, "files")
-    # At any depth: a folder of cases holds their answer keys.
-    globs.append(MANIFEST_NAME)
     if lease.path.is_relative_to(folder):
         globs.append(f"/{lease.path.parents[1].relative_to(folder)}/")
 

@@ -48,7 +48,7 @@ def test_shell_killed_between_commands_is_replaced(start, folder):
     assert result.stdout == "1\n" and "restarted" in result.notes[0]
 
 
-@pytest.mark.parametrize("damage", ["readonly LINENO", "readonly __lr_n", "shopt -s extglob"])
+@pytest.mark.parametrize("damage", ["readonly LINENO", "readonly __lr_cmd", "shopt -s extglob"])
 def test_damaged_shell_runs_the_next_command_with_its_functions(start, folder, damage):
     shell = start(folder)
     shell.run("f() { echo f; }")

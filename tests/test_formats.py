@@ -1,0 +1,61 @@
+"""What a release stored must open whole in every later one. Never edit the samples."""
+
+import json
+import shutil
+import tomllib
+
+import pytest
+
+from lockedroom.cases.manifest import load_manifest
+from lockedroom.experiments.compare.results import Comparison
+from lockedroom.experiments.evaluation.store import read_results
+from lockedroom.traces.events import EVENT_TYPES
+from lockedroom.traces.trace import read_trace
+from tests.support.helpers import ROOT, cli, events, results
+
+SAMPLES = ROOT / "tests/formats"
+
+
+def holds(opened, stored):
+    """Later versions may add fields."""
+    if isinstance(stored, dict):
+        return all(key in opened and holds(opened[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(opened) == len(stored) and all(map(holds, opened, stored))
+    return opened == stored
+
+
+def dumped(models):
+    return [model.model_dump(mode="json", by_alias=True) for model in models]
+
+
+def test_trace_with_every_kind_of_event():
+    stored = events(SAMPLES / "trace-1.jsonl")
+    assert {event["event"] for event in stored} == EVENT_TYPES.keys()
+    assert holds(dumped(read_trace(SAMPLES / "trace-1.jsonl").events), stored)
+    assert cli("replay", SAMPLES / "trace-1.jsonl").returncode == 0
+
+
+def test_case_toml():
+    path = SAMPLES / "case-1.toml"
+    assert holds(dumped([load_manifest(path)]), [tomllib.loads(path.read_text())])
+
+
+def test_comparison():
+    text = (SAMPLES / "comparison-1.json").read_text()
+    assert holds(dumped([Comparison.model_validate_json(text)]), [json.loads(text)])
+
+
+def test_evaluation_opens_and_can_be_extended():
+    stored = results(SAMPLES / "evaluation-1")
+    assert stored and holds(dumped(read_results(SAMPLES / "evaluation-1")), stored)
+    shutil.copytree(SAMPLES / "evaluation-1", "out")
+    assert (
+        cli("eval", "bookshop", "--tools", "files", "--out", "out", "--repeats", 2).returncode == 0
+    )
+    assert holds(results()[:1], stored) and len(results()) == 2
+
+
+@pytest.mark.parametrize("name", ["trace-1.jsonl", "comparison-1.json", "evaluation-1"])
+def test_report(name):
+    assert cli("report", SAMPLES / name, "--out", "page.html").returncode == 0
