@@ -50,12 +50,13 @@ class Supervisor:
         if request["op"] == "cancel":
             return
         met = self._clear_process_flood()
+        cancelled = False
         try:
             outcome = self._perform(request, payload)
             self._let_jobs_settle(outcome)
         except Interrupted:
             self.processes.kill_all()
-            outcome = Outcome(None, Capture(-1, 0), Capture(-1, 0))
+            outcome, cancelled = Outcome(None, Capture(-1, 0), Capture(-1, 0)), True
         met |= self._clear_process_flood()
         if self.gauges.memory_kills.rose():
             met.add("memory")
@@ -69,6 +70,7 @@ class Supervisor:
             "stdout_kept": len(stdout),
             "stdout_total": outcome.stdout.total,
             "stderr_total": outcome.stderr.total,
+            "cancelled": cancelled,
             "limits_met": sorted(met),
             "restarted": request["op"] == "run" and (self.bash.admit_loss() or outcome.restarted),
         }

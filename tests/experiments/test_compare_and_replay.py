@@ -81,8 +81,10 @@ def test_citation_that_the_emulator_would_have_hidden(recorded, just_bash):
     assert "would not have seen “Ada kept the key”" in done.stdout
 
 
-def test_replay_finds_no_difference_in_the_bundled_run():
-    done = cli("replay", bundled.RECORDINGS / "bookshop.jsonl", "--json")
+# Not thornwood, whose `find` lists names in the file system's own order.
+@pytest.mark.parametrize("case", ["bookshop", "halcyon"])
+def test_replay_finds_no_difference_in_the_bundled_run(case):
+    done = cli("replay", bundled.RECORDINGS / f"{case}.jsonl", "--json")
     replayed = json.loads(done.stdout)
     assert (done.returncode, replayed["differences"], replayed["correct"]) == (0, [], True)
 

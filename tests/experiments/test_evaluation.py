@@ -104,6 +104,38 @@ def test_changes_are_never_mixed_with_old_results(command, keyed):
     assert cli(*command, "--repeats", 2).returncode == 0 and len(results()) == 2
 
 
+def test_case_keeps_its_name_when_it_moves_or_gets_a_namesake(command, keyed, explorer, tmp_path):
+    cli(*command)
+    other = write_files(
+        tmp_path / "b/case", {"case.toml": 'question = "Who?"', "note.txt": "Ada kept the key."}
+    )
+    moved = keyed.rename(tmp_path / "renamed")
+    assert cli("eval", other, moved, *command[2:]).returncode == 0
+    assert ([row["case"] for row in results()], len(explorer.requests)) == (["case", str(other)], 4)
+
+
+def test_hung_endpoint_is_not_a_wrong_answer(command, explorer):
+    released = threading.Event()
+    explorer.will(lambda _: released.wait(60) and Raw(None))
+    assert cli(*command, "--deadline", 5).returncode == 3
+    released.set()
+    assert [(row["status"], row["correct"]) for row in results()] == [("error", None)]
+    assert cli(*command, "--deadline", 5).returncode == 0 and results()[0]["correct"]
+
+
+def test_mistyped_model_leaves_no_mark(command, explorer):
+    explorer.will(Raw(404))
+    assert cli(*command[:4], "--model", "typo", "--base-url", explorer.url).returncode == 3
+    write_files(Path("out"), {"traces/torn.jsonl": '{"event":"sta'})
+    assert cli(*command).returncode == 0 and len(results()) == 1
+
+
+def test_results_are_not_overwritten_or_put_in_the_case(command, keyed):
+    assert "inside the case" in cli(*command, "--out", keyed / "out").stderr
+    cli(*command)
+    assert cli("report", "out", "--out", "out/results.jsonl").returncode == 2 and results()
+
+
 def test_wrong_key_stops_the_batch_early(command, explorer):
     explorer.always = Raw(401)
     done = cli(*command, "--repeats", 50, "--jobs", 2)

@@ -44,6 +44,20 @@ def result(given):
             "loud",
             "no output; status 1, not 0",
         ),
+        (
+            "stat -c %y a",
+            "1970-01-01 09:00:00\n",
+            "1970-01-01 00:00:00\n",
+            "cosmetic",
+            "owners and times",
+        ),
+        (
+            "stat a; date",
+            "1970-01-01 09:00:00\n",
+            "1970-01-01 00:00:00\n",
+            "silent",
+            "other output",
+        ),
         ("echo a", "a\n", "a", "silent", "other output"),
         ("grep x a", "x\n", ("", "", 1), "silent", "no output; status 1, not 0"),
         (
@@ -71,7 +85,7 @@ def test_stages_respect_quotes_and_what_comes_first():
     found = stages("cd a && grep 'x|y' $(ls | head) | wc -l >out")
     assert [stage.text for stage in found] == ["cd a", "grep 'x|y' $(ls | head)", "wc -l"]
     assert found[1].so_far == "cd a && grep 'x|y' $(ls | head)"
-    assert stages("a || b") == []
+    assert stages("a || b") == stages("true && " * 1200 + "a | b") == []
 
 
 def test_diff_starts_at_the_difference_however_far_in():

@@ -70,6 +70,8 @@ async def test_cancelled_call_ends_its_command(folder):
         with anyio.move_on_after(1):
             await call(session, "bash", command="sleep 999")
         assert (await call(session, "bash", command="pgrep -c sleep"))[0]["stdout"] == "0\n"
+    first = events("t.jsonl", "result")[0]["result"]
+    assert (first["cancelled"], first["timed_out"]) == (True, False)
 
 
 async def test_broken_sandbox_is_not_a_tool_result(api, cache, folder):

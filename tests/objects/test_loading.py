@@ -1,12 +1,15 @@
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lockedroom import InputError
+from lockedroom.objects import Operators
 from lockedroom.objects.loaders import table
-from lockedroom.objects.space import Relation
+from lockedroom.objects.loaders.cells import Ambiguous, typed
 from tests.support.helpers import SAVED_AS, cli, write_files
 
 CLEAN = (
@@ -66,6 +69,50 @@ def test_ambiguity_is_named_and_not_guessed(load, content, cell, doubt):
     assert objects(space)["t:1"]["a"] == cell and doubt in space.problems[0].message
 
 
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("name;sum (net, EUR)\nAnn;1,5\nBo;2,5\n", {"name": "Ann", "sum (net, EUR)": 1.5}),
+        ("price\n1,5\n2,75\n", {"price": 1.5}),
+        ("Guests\n\nname\nAnn\nBo\n", {"name": "Ann"}),
+        ("ip,kg\n192.168.100.200,1.250\n", {"ip": "192.168.100.200", "kg": 1.25}),
+        ("phone,at\n612 345 678,9:15\n", {"phone": "612 345 678", "at": "09:15"}),
+        ("phone,x\n555-0180,a\n", {"phone": "555-0180", "x": "a"}),
+        ("part,x\n1.10,a\n1.1,b\n", {"part": "1.10", "x": "a"}),
+    ],
+)
+def test_what_only_looks_like_a_separator_or_a_number(load, content, first):
+    assert objects(load({"t.csv": content}))["t:1"] == first
+
+
+def test_compound_foreign_key_and_codes_as_keys(load, tmp_path):
+    manifest = '[objects.calls]\nrelations = { who = "people" }'
+    files = {"case.toml": manifest, "people.csv": "id\n007\n12\n", "calls.csv": "who\n12\n"}
+    folder = write_files(tmp_path / "db", files)
+    with closing(sqlite3.connect(folder / "a.db")) as database:
+        database.executescript("""
+            CREATE TABLE p (a, b, PRIMARY KEY (a, b));
+            CREATE TABLE c (x, y, FOREIGN KEY (x, y) REFERENCES p);
+            INSERT INTO p VALUES (1, 1), (2, 2);
+            INSERT INTO c VALUES (1, 2), (2, 2);
+        """)
+    operators = Operators(load(folder), 30_000)
+    assert operators.join("c", "p", "x")["ids"] == ["p:2,2"]
+    assert operators.join("calls", "people", "who")["ids"] == ["people:12"]
+    assert "1 dangling reference in c.x+y -> p.a+b" in cli("check", folder).stdout
+
+
+@given(
+    st.lists(
+        st.text("0159-.,( )", min_size=1, max_size=9).filter(str.strip), min_size=1, max_size=3
+    )
+)
+def test_no_number_is_made_of_a_cell_with_a_mark_in_its_middle(cells):
+    with suppress(Ambiguous):
+        for cell, value in typed({cell.strip() for cell in cells}, ".").items():
+            assert isinstance(value, str) or not set(cell[1:-1]) & set("-()")
+
+
 def test_accountants_forms(load):
     space = load(
         {"t.csv": "a,b,c\n(3.25),31 Jan 2024,$5\n4-,1 Feb 2024,$6\nTotal,1 Feb 2024,$11\n"}
@@ -109,7 +156,7 @@ def test_document(load):
     front = {"time": "9:15", "room": "007", "age": 40, "tags": ["a", "no"]}
     own = {"title": "Title", "path": "n/a.md", "body": text[text.index("#") :], "links": ["b c.md"]}
     assert objects(space)["n/a.md"] == front | own
-    assert space.relations == [Relation("n", "links", "documents", "path")]
+    assert list(map(str, space.relations)) == ["n.links -> documents.path"]
 
 
 def test_database_is_read_whole_and_left_untouched(load, tmp_path):
@@ -127,7 +174,7 @@ def test_database_is_read_whole_and_left_untouched(load, tmp_path):
         space = load(folder)
         assert {path: path.read_bytes() for path in folder.glob("a*")} == before
     assert [objects(space)[f"cars:{n}"] for n in (1, 2)] == [{"owner": 7}, {"owner": None}]
-    assert space.relations == [Relation("cars", "owner", 'peo"ple', "no")]
+    assert list(map(str, space.relations)) == ['cars.owner -> peo"ple.no']
     assert "endless" in space.problems[0].message and "computed" in space.problems[1].message
 
 

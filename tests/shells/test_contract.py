@@ -152,8 +152,9 @@ def test_scratch_files_outlive_a_timeout(shell):
 
 
 def test_background_job_neither_delays_nor_leaks(shell):
-    expect(shell, "{ sleep 0.5; echo late; echo late >&2; sleep 600; } & echo hi", "hi\n")
-    assert expect(shell, "sleep 1; echo next", "next\n").stderr == ""
+    started = shell.run("{ sleep 1; echo late; echo late >&2; sleep 600; } & echo hi", timeout=5)
+    assert (started.stdout, started.timed_out) == ("hi\n", False)
+    assert expect(shell, "sleep 1.5; echo next", "next\n").stderr == ""
 
 
 def test_timeout_keeps_output_so_far(shell):

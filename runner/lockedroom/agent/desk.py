@@ -10,6 +10,7 @@ from lockedroom.agent import prompts
 from lockedroom.jsonish import Json, dumps, storable
 from lockedroom.models import ToolCall, ToolSpec
 from lockedroom.tools import Toolbox, ToolResult
+from lockedroom.tools.toolbox import unknown_tool
 from lockedroom.traces.events import Answered, Ruled
 from lockedroom.traces.writer import TraceWriter
 from lockedroom.verdicts import Referee, Ruling, Task
@@ -39,6 +40,8 @@ class Desk:
         if call.name == SUBMIT:
             ruling = self.rule(step, call.arguments, call.id)
             return self._record(step, call, call.arguments, feedback(ruling), ran=False)
+        if call.name not in (known := [spec.name for spec in self.specs]):
+            return self.decline(step, call, unknown_tool(call.name, known))
         arguments = call.arguments if changed is None else changed
         result = self.toolbox.call(call.name, arguments, seconds)
         self._referee.sightings.add(step, call.name, arguments, result.content)
@@ -57,15 +60,14 @@ class Desk:
 
     def restore(self) -> None:
         """Bring a new sandbox to where the trace's calls had left the old one."""
-        for event in self._trace.all(Answered):
-            if event.ran:
-                # What timed out will again, and is not worth the whole wait.
-                self.toolbox.call(
-                    event.tool, event.arguments, 1 if event.result.timed_out else math.inf
-                )
-                self._referee.sightings.add(
-                    event.step, event.tool, event.arguments, event.result.content
-                )
+        for event in self._trace.calls:
+            # What timed out will again, and is not worth the whole wait.
+            self.toolbox.call(
+                event.tool, event.arguments, 1 if event.result.timed_out else math.inf
+            )
+            self._referee.sightings.add(
+                event.step, event.tool, event.arguments, event.result.content
+            )
 
     def verdict_in(self, text: str) -> Json | None:
         """A verdict that was written out as JSON, bare or as the arguments of a call."""

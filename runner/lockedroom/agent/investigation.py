@@ -129,8 +129,8 @@ def _replay_recording(run: Run, wanted_tools: str | None) -> Model:
         wanted_tools or tools,
     ):
         raise InputError(
-            "The recorded run had another question, schema or tool set, so this needs a model. "
-            + HOW_TO_NAME_A_MODEL
+            f"The recorded run of {start.case.name} has its own question and --tools {tools}, "
+            f"so this needs a model. {HOW_TO_NAME_A_MODEL}"
         )
     run.settings = run.settings.model_copy(update={"tools": tools})
     run.replayed = True

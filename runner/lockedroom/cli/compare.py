@@ -5,6 +5,7 @@ import click
 
 from lockedroom.cli import flags
 from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand, write_file
+from lockedroom.errors import InputError
 from lockedroom.settings import RunSettings, ShellName
 
 
@@ -44,19 +45,26 @@ def compare(
     """Run a trace's commands, or a list of them, on the real shell and on emulators."""
     from lockedroom.agent import reopening
     from lockedroom.cases import open_case
+    from lockedroom.cases.archives import is_archive
+    from lockedroom.cases.exclusions import is_trace
     from lockedroom.experiments.compare import sources
     from lockedroom.experiments.compare.run import Comparer
+    from lockedroom.logs import log
     from lockedroom.reports.differences import show_comparison
     from lockedroom.reports.terminal import open_console
     from lockedroom.traces.trace import read_trace
 
     emulators = tuple(dict.fromkeys(emulators))
-    if commands is None and Path(source).is_file():
+    if commands and is_trace(source):
+        raise InputError("A trace brings its own commands. Leave out --commands, or name a case.")
+    if commands is None and Path(source).is_file() and not is_archive(Path(source)):
         trace = read_trace(Path(source))
         calls = sources.calls_in_trace(trace)
         settings = reopening.cautious_settings_of(trace, flags.given(options))
         citations = trace.best_ruling.citations if trace.best_ruling else None
         with reopening.case_of(trace, settings, moved_to) as case:
+            for change in reopening.case_changes(trace.start.case, case.identity):
+                log.warning(f"The case differs from the recording: {change}.")
             comparison = Comparer(case, settings, calls, emulators, citations).compare()
     else:
         settings = RunSettings.of(flags.given(options))

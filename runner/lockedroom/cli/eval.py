@@ -72,8 +72,9 @@ def eval_(
         tool_sets or [settings.tools],
         repeats,
     )
+    batch = Batch(plan, out, schema, jobs, total_tokens, ray)
     with progress_bar("Runs") as progress:
-        left = Batch(plan, out, schema, jobs, total_tokens, ray).run(cases, progress)
+        left = batch.run(cases, progress)
 
     lines = summarise(read_results(out))
     write_file(out / "summary.csv", as_csv(lines), inputs=[])
@@ -81,7 +82,7 @@ def eval_(
         print_json([line.model_dump() for line in lines])
     else:
         show_summary(open_console(), lines)
-    if failed := [result.reason for result in read_results(out) if result.status == "error"]:
+    if failed := batch.failures:
         raise SandboxError(
             f"{counted(len(failed), 'run')} failed on infrastructure. Run this again to retry. "
             f"The first: {failed[0]}"

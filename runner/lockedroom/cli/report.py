@@ -14,5 +14,7 @@ def report(path: Path, out: Path) -> None:
     """Write one self-contained page for a trace, a comparison or an evaluation."""
     from lockedroom.reports.html import page_for
 
-    write_file(out, page_for(path, out), inputs=[path])
+    write_file(
+        out, page_for(path, out), inputs=[path, *path.glob("*.json*"), *path.glob("traces/*")]
+    )
     click.echo(printable(f"Wrote {out}"))

@@ -12,7 +12,7 @@ from lockedroom.agent.outcome import status_of
 from lockedroom.cases import CaseSource
 from lockedroom.jsonish import Json, dumps
 from lockedroom.tools import open_toolbox
-from lockedroom.traces.events import Answered, Status
+from lockedroom.traces.events import Status
 from lockedroom.traces.trace import Trace
 from lockedroom.verdicts import Citation, Referee
 
@@ -43,7 +43,7 @@ def replay(trace: Trace, options: Mapping[str, Any], moved_to: CaseSource | None
     settings = reopening.cautious_settings_of(trace, options)
     with reopening.case_of(trace, settings, moved_to) as case:
         task = reopening.task_of(trace, case)
-        calls = [event for event in trace.all(Answered) if event.ran]
+        calls = trace.calls
         differences = []
         with open_toolbox(settings.tools, case, settings) as toolbox:
             referee = Referee(case, task.form, toolbox.space)

@@ -1,7 +1,7 @@
 """From loaded tables to a space: names, ids and relations."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lockedroom.cases import Case, Manifest
 from lockedroom.cases.manifest import MANIFEST_NAME
@@ -37,7 +37,28 @@ def load_space(case: Case) -> Space:
         *_declared_relations(space, tables, manifest),
         *_own_relations(space, tables),
     ]
+    for relation in space.relations:
+        _reconcile(space, relation)
     return space
+
+
+def _reconcile(space: Space, relation: Relation) -> None:
+    """A code such as 007 keeps one side text, and the other side must then be text to match it."""
+    sides = space.collections[relation.collection], space.collections[relation.target]
+    for names in zip(relation.fields, relation.target_fields, strict=True):
+        columns = [side.columns[name] for side, name in zip(sides, names, strict=True)]
+        if sorted(column.types for column in columns) == [["number"], ["text"]]:
+            for side, name, column in zip(sides, names, columns, strict=True):
+                side.columns[name] = Column(
+                    [str(v) if type(v) in (int, float) else v for v in column.values]
+                )
+
+
+def _referred_to(table: Table, named: Iterable[str | None]) -> tuple[str, ...]:
+    """A foreign key that names no fields refers to the primary key."""
+    fields = {field.lower(): field for field in table.columns}
+    wanted = [name.lower() for name in named if name] or [key.lower() for key in table.key_fields]
+    return tuple(fields[name] for name in wanted if name in fields)
 
 
 def _named(tables: list[Table]) -> Iterator[tuple[str, Table]]:
@@ -121,25 +142,24 @@ def _declared_relations(
             if _has(space, name, tables[name], field) and exists(target):
                 target_field = named_field or space.collections[target].key_field
                 if _has(space, target, tables[target], target_field) and target_field:
-                    yield Relation(name, field, target, target_field)
+                    yield Relation(name, (field,), target, (target_field,))
 
 
 def _own_relations(space: Space, tables: dict[str, Table]) -> Iterator[Relation]:
     """Foreign keys, and links between documents. SQL's names ignore case."""
     in_file = {(table.file, table.names[0].lower()): name for name, table in tables.items()}
     for name, table in tables.items():
-        for field, (target_table, wanted) in table.foreign_keys.items():
-            target = space.collections.get(in_file.get((table.file, target_table.lower()), ""))
-            fields = {each.lower(): each for each in target.columns} if target else {}
-            target_field = fields.get(wanted.lower()) if wanted else target and target.key_field
-            if target and target_field and field in table.columns:
-                yield Relation(name, field, target.name, target_field)
+        for target_table, pairs in table.foreign_keys:
+            target = in_file.get((table.file, target_table.lower()))
+            theirs = _referred_to(tables[target], pairs.values()) if target else ()
+            if target and len(theirs) == len(pairs) and pairs.keys() <= table.columns.keys():
+                yield Relation(name, tuple(pairs), target, theirs)
             else:
-                fault = f"The foreign key {name}.{field} leads to no table or column."
+                fault = f"The foreign key {name}.{'+'.join(pairs)} leads to no table or column."
                 space.problems.append(Problem(table.file or name, fault))
         if table.file is None:
             linked = {link for links in table.columns["links"] for link in elements(links)}
             targets = {
                 space.documents[link].name for link in map(str, linked) if link in space.documents
             }
-            yield from (Relation(name, "links", target, "path") for target in sorted(targets))
+            yield from (Relation(name, ("links",), target, ("path",)) for target in sorted(targets))

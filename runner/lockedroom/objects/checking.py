@@ -8,9 +8,10 @@ from lockedroom.cases import Case, Manifest
 from lockedroom.cases.manifest import MANIFEST_NAME
 from lockedroom.jsonish import dumps
 from lockedroom.objects.building import load_space
+from lockedroom.objects.joining import Side
 from lockedroom.objects.loaders.documents import is_external
 from lockedroom.objects.space import Problem, Space
-from lockedroom.objects.values import MISSING, elements, to_json
+from lockedroom.objects.values import elements, to_json
 from lockedroom.text import as_text, counted, shorten
 
 _TELLING_WORD = r"answer|solution|murderer|killer|culprit|guilty"
@@ -37,22 +38,15 @@ def check_case(case: Case) -> tuple[Space, list[Problem]]:
 def _dangling(space: Space) -> Iterator[Problem]:
     for relation in space.relations:
         source, target = space.collections[relation.collection], space.collections[relation.target]
-        if source.file is None and relation.field == "links":
+        if source.file is None and relation.fields == ("links",):
             continue
-        known = {
-            e for value in set(target.column(relation.target_field).values) for e in elements(value)
-        }
-        known |= {None, MISSING, ""}
-        values = source.column(relation.field).values
-        if rows := [
-            row for row, value in enumerate(values) if not known.issuperset(elements(value))
-        ]:
-            first = f"{source.id_of(rows[0])} has {shorten(dumps(to_json(values[rows[0]])), 60)}"
-            yield Problem(
-                source.source_of(rows[0])["file"],
-                f"{counted(len(rows), 'dangling reference')} from {source.name}.{relation.field} "
-                f"to {target.name}.{relation.target_field}: {first}.",
-            )
+        own = Side(source, range(len(source.keys)), relation.fields)
+        other = Side(target, range(len(target.keys)), relation.target_fields)
+        known = set[object]([""]).union(*map(other.alternatives, set(other.keys)))
+        if rows := own.rows_with({key for key in set(own.keys) if own.alternatives(key) - known}):
+            first = f"{source.id_of(rows[0])} has {shorten(dumps(to_json(own.keys[rows[0]])), 60)}"
+            fault = f"{counted(len(rows), 'dangling reference')} in {relation}: {first}."
+            yield Problem(source.source_of(rows[0])["file"], fault)
 
 
 def _broken_links(case: Case, space: Space) -> Iterator[Problem]:

@@ -74,6 +74,8 @@ def _combine(collection: Collection, rows: Rows, name: str, parts: Any) -> Rows:
 
 
 def _meeting(column: Column, rows: Rows, field: str, condition: Any) -> Rows:
+    if condition == {}:
+        raise ObjectError(f"The condition on '{field}' is empty. Give a value or an operator.")
     for name, operand in condition.items() if isinstance(condition, dict) else [("$eq", condition)]:
         if name in ("$ne", "$nin", "$not"):
             opposite = {"$ne": {"$eq": operand}, "$nin": {"$in": operand}, "$not": operand}[name]
@@ -85,6 +87,8 @@ def _meeting(column: Column, rows: Rows, field: str, condition: Any) -> Rows:
         elif name in _ORDERINGS:
             rows = _ordered(column, rows, field, _ORDERINGS[name], operand)
         elif name == "$exists":
+            if operand not in (True, False):
+                raise ObjectError("$exists takes true or false.")
             test = operator.is_not if operand else operator.is_
             rows = _where(rows, map(test, column.at(rows), itertools.repeat(MISSING)))
         elif name == "$regex":

@@ -66,12 +66,13 @@ def fields_to_match(
         if not on:
             raise ObjectError('`on` is empty. Give {"left field": "right field"}.')
         return list(on), list(on.values())
-    for relation in space.relations:
-        if (relation.collection, relation.field, relation.target) == (left.name, on, right.name):
-            return [on], [relation.target_field]
-    for relation in space.relations:
-        if (relation.collection, relation.field, relation.target) == (right.name, on, left.name):
-            return [relation.target_field], [on]
+    named = [r for r in space.relations if on in (*r.fields, "+".join(r.fields))]
+    for relation in named:
+        if (relation.collection, relation.target) == (left.name, right.name):
+            return [*relation.fields], [*relation.target_fields]
+    for relation in named:
+        if (relation.collection, relation.target) == (right.name, left.name):
+            return [*relation.target_fields], [*relation.fields]
     if (on in left.columns) != (on in right.columns):
         raise ObjectError(
             f'Only one side has \'{on}\'. Give `on` as {{"left field": "right field"}}.'

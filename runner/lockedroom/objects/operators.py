@@ -138,6 +138,10 @@ class Operators:
         }
         if not join.left_keys and join.left.types != join.right.types:
             answer["note"] = f"The fields' types differ: {join.left.types} and {join.right.types}."
+        if "" in join.left_keys:
+            answer["note"] = (
+                'Empty fields matched each other. To stop that, first list {"$ne": ""}.'
+            )
         return answer
 
     def _resolve(self, ids: Ids) -> ObjectSet:

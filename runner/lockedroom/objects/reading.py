@@ -40,7 +40,7 @@ def read_tables(case: Case, problems: list[Problem]) -> list[Table]:
             continue
         tables += loaded
         problems += [
-            Problem(file, f"{note[0].upper()}{note[1:]}.", "note")
+            Problem(file, f"{note[0].upper()}{note[1:]}{'' if note.endswith('?') else '.'}", "note")
             for t in loaded
             for note in t.notes
         ]

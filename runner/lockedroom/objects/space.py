@@ -27,9 +27,13 @@ class Problem:
 @dataclass(frozen=True)
 class Relation:
     collection: str
-    field: str
+    fields: tuple[str, ...]
     target: str
-    target_field: str
+    target_fields: tuple[str, ...]
+
+    def __str__(self) -> str:
+        own, other = "+".join(self.fields), "+".join(self.target_fields)
+        return f"{self.collection}.{own} -> {self.target}.{other}"
 
 
 class Column:

@@ -31,6 +31,9 @@ class CommandResult:
     notes: tuple[str, ...] = ()
 
 
+CANCELLED = CommandResult("", "", 130, notes=("The call was cancelled, and every process ended.",))
+
+
 class Check(BaseModel):
     """One isolation promise, and what was seen."""
 

@@ -110,9 +110,7 @@ def describe_space(space: Space) -> str:
         lines.append(f"- {collection.name}, {size}: {', '.join(_first(fields, MAX_FIELDS_LISTED))}")
     if len(space.collections) > MAX_LISTED:
         lines.append(f"- and {len(space.collections) - MAX_LISTED:,} more")
-    relations = [
-        f"- {r.collection}.{r.field} -> {r.target}.{r.target_field}" for r in space.relations
-    ]
+    relations = [f"- {relation}" for relation in space.relations]
     lines += ["Relations:", *_first(relations, MAX_LISTED)] if relations else []
     unloaded = [f"- {p.file}" for p in space.problems if p.message.startswith("Not loaded")]
     lines += (

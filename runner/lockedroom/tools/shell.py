@@ -7,6 +7,7 @@ from pydantic import Field
 from lockedroom.jsonish import Json
 from lockedroom.settings import CASE_FILES, WORKSPACE, SandboxSettings
 from lockedroom.shells import CommandResult, Shell
+from lockedroom.shells.base import CANCELLED
 from lockedroom.tools.reading import read_tool
 from lockedroom.tools.toolbox import Arguments, Tool, ToolResult
 
@@ -50,5 +51,9 @@ def as_tool_result(result: CommandResult) -> ToolResult:
     }
     fields.update((name, value) for name, value in extras.items() if value)
     return ToolResult.of(
-        fields, exit_code=result.exit_code, timed_out=result.timed_out, truncated=result.truncated
+        fields,
+        exit_code=result.exit_code,
+        timed_out=result.timed_out,
+        truncated=result.truncated,
+        cancelled=result is CANCELLED,
     )

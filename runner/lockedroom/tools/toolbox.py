@@ -1,7 +1,7 @@
 """A set of tools, which answers every call with a result that a model can act on."""
 
 import errno
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -24,6 +24,8 @@ class ToolResult(BaseModel):
     exit_code: int | None = None
     timed_out: bool = False
     truncated: bool = False
+    #: Its caller gave up on it, so there is nothing to repeat.
+    cancelled: bool = False
     #: The ids of the objects that it showed.
     touched: list[str] = []
 
@@ -52,6 +54,10 @@ class Tool(Generic[A]):
     run: Callable[[A, float], ToolResult]
 
 
+def unknown_tool(name: str, known: Iterable[str]) -> str:
+    return f"There is no tool '{shorten(name, 80)}'. {suggest(name, known)}"
+
+
 class Toolbox:
     def __init__(
         self,
@@ -72,8 +78,7 @@ class Toolbox:
         """Raises SandboxError only."""
         tool = self._tools.get(name)
         if tool is None:
-            known = suggest(name, self._tools) if self._tools else ""
-            return ToolResult.error(f"There is no tool '{shorten(name, 80)}'. {known}")
+            return ToolResult.error(unknown_tool(name, self._tools))
         given = {key: value for key, value in arguments.items() if value is not None}
         try:
             parsed = tool.arguments.model_validate(given)

@@ -15,6 +15,7 @@ from lockedroom.text import as_text
 from lockedroom.traces.events import (
     EVENT_TYPES,
     FORMAT,
+    Answered,
     Ended,
     Event,
     Responded,
@@ -52,6 +53,11 @@ class Trace:
     @property
     def steps(self) -> int:
         return len(self.all(Responded))
+
+    @property
+    def calls(self) -> list[Answered]:
+        """Those that were run to their end."""
+        return [event for event in self.all(Answered) if event.ran and not event.result.cancelled]
 
     @property
     def seconds(self) -> float:

@@ -100,7 +100,8 @@ def _excuses(command: str) -> dict[str, Callable[[Lines], Lines]]:
     elif uses("uniq", r"-\w*c\w*|--count") or uses("nl") or uses("cat", r"-\w*[nb]\w*"):
         excuses["padding"] = lambda lines: [_unpad(r"^ *\d+", line) for line in lines]
     if uses("ls", r"-\w*l\w*") or uses("stat"):
-        excuses["owners and times"] = _without_owners_and_times
+        only_stat = all(name == "stat" for name, *_ in calls)
+        excuses["owners and times"] = lambda lines: _without_owners_and_times(lines, only_stat)
     order_is_open = (
         any(map(uses, ("find", "rg", "du", "ls", "env", "printenv")))
         or uses("grep", r"-\w*[rR]\w*|--recursive")
@@ -122,7 +123,7 @@ def _unpad(numbers: str, line: str) -> str:
     return re.sub(numbers, lambda found: " ".join(found[0].split()) + " ", line)
 
 
-def _without_owners_and_times(lines: Lines) -> Lines:
+def _without_owners_and_times(lines: Lines, only_stat: bool) -> Lines:
     """Link counts, block totals and a folder's size belong to the file system too."""
     kept = []
     for line in lines:
@@ -130,5 +131,8 @@ def _without_owners_and_times(lines: Lines) -> Lines:
             size = "" if entry["mode"].startswith("d") else entry["size"]
             kept.append(f"{entry['mode']} {size} {entry['name']}")
         elif not re.fullmatch(r"total \d\S*", line):
-            kept.append(_TIMESTAMP.sub("", line))
+            is_stats = only_stat or line.lstrip().startswith(
+                ("Access:", "Modify:", "Change:", "Birth:")
+            )
+            kept.append(_TIMESTAMP.sub("", line) if is_stats else line)
     return kept

@@ -9,16 +9,11 @@ from lockedroom.cases import Case
 from lockedroom.errors import InputError
 from lockedroom.models import ToolCall
 from lockedroom.text import read_text, well_formed
-from lockedroom.traces.events import Answered
 from lockedroom.traces.trace import Trace
 
 
 def calls_in_trace(trace: Trace) -> list[ToolCall]:
-    calls = [
-        ToolCall(id=e.call_id, name=e.tool, arguments=e.arguments)
-        for e in trace.all(Answered)
-        if e.ran
-    ]
+    calls = [ToolCall(id=e.call_id, name=e.tool, arguments=e.arguments) for e in trace.calls]
     if not any(map(command_of, calls)):
         raise InputError(f"{trace.path} has no shell commands. Record one with --tools shell.")
     return calls

@@ -10,6 +10,7 @@ import tree_sitter_bash
 _BASH = tree_sitter.Language(tree_sitter_bash.language())
 # Their arguments hold another command.
 _WRAPPERS = {"xargs", "env", "time", "timeout", "command", "nice", "find"}
+MAX_STAGES = 50
 _SEQUENCES = {"program", "list", "pipeline"}
 
 
@@ -39,21 +40,25 @@ def stages(command: str) -> list[Stage]:
     """The outermost steps, if there is a pipeline among them, as far as each can run by itself."""
     source, root = command.encode(), _parse(command)
     steps = list(_steps(root))
-    if not any(step.parent and step.parent.type == "pipeline" for step in steps):
+    if len(steps) > MAX_STAGES or not any(
+        step.parent and step.parent.type == "pipeline" for step in steps
+    ):
         return []
     every = [Stage(_text(step), source[: step.end_byte].decode()) for step in steps]
     return [stage for stage in every if not _parse(stage.so_far).has_error]
 
 
-def _steps(node: tree_sitter.Node) -> Iterator[tree_sitter.Node]:
-    body = node.child_by_field_name("body") if node.type == "redirected_statement" else None
-    if node.type in _SEQUENCES:
-        for child in node.named_children:
-            yield from _steps(child)
-    elif body and body.type in _SEQUENCES:
-        yield from _steps(body)
-    elif node.type != "comment":
-        yield node
+def _steps(root: tree_sitter.Node) -> Iterator[tree_sitter.Node]:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        body = node.child_by_field_name("body") if node.type == "redirected_statement" else None
+        if node.type in _SEQUENCES:
+            pending += reversed(node.named_children)
+        elif body and body.type in _SEQUENCES:
+            pending.append(body)
+        elif node.type != "comment":
+            yield node
 
 
 def _parse(command: str) -> tree_sitter.Node:

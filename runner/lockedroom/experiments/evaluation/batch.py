@@ -1,22 +1,21 @@
 """Running what is left of a plan."""
 
-import hashlib
 import multiprocessing
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from lockedroom.agent.investigation import choose_model
 from lockedroom.agent.run import Run, public_settings
 from lockedroom.cases import Case, CaseSource, open_case
-from lockedroom.errors import ModelError, require_extra
-from lockedroom.experiments.evaluation.plan import Plan, by_name
-from lockedroom.experiments.evaluation.store import Result, Store
+from lockedroom.errors import InputError, ModelError, require_extra
+from lockedroom.experiments.evaluation.plan import Plan, fingerprint, name_cases
+from lockedroom.experiments.evaluation.store import Header, Result, Store, read_header
 from lockedroom.experiments.evaluation.worker import Order, perform
-from lockedroom.jsonish import Json, dumps
+from lockedroom.jsonish import Json
 from lockedroom.models import providers
 from lockedroom.models.pacing import OUT_OF_TOKENS, Pacer, SharedPacer
 from lockedroom.shells import open_shell
@@ -40,19 +39,24 @@ class Batch:
     jobs: int = 4
     total_tokens: int | None = None
     ray: str | None = None
+    # Why each of the runs that failed on infrastructure did.
+    failures: list[str | None] = field(default_factory=list)
 
     def run(self, sources: Sequence[CaseSource], progress: Progress) -> int:
         """Returns how many runs the token budget left undone. Raises ModelError on a refusal."""
         with ExitStack() as stack:
-            cases = by_name(
-                [stack.enter_context(open_case(s, self.plan.settings)) for s in sources]
-            )
+            opened = [stack.enter_context(self._open(source)) for source in sources]
+            cases = name_cases(opened, read_header(self.folder))
             schema = None if self.schema is None else load_form(self.schema).schema
             orders = self._orders(cases, schema)
             store = stack.enter_context(Store(self.folder))
             shared = {k: v for k, v in public_settings(self.plan.settings).items() if k not in AXES}
             store.agree_on(
-                shared | {"schema": schema}, {n: _fingerprint(c) for n, c in cases.items()}
+                Header(
+                    settings=shared | {"schema": schema},
+                    cases={name: fingerprint(case) for name, case in cases.items()},
+                    sources={name: case.identity.source for name, case in cases.items()},
+                )
             )
             done, spent = store.reopen({order.job.id for order in orders})
             todo = [order for order in orders if order.job.id not in done]
@@ -64,6 +68,7 @@ class Batch:
             pacer, results = stack.enter_context(self._start(todo, cases, tokens))
             for result in filter(None, results):
                 store.append(result)
+                self.failures += [result.reason] * (result.status == "error")
                 left -= 1
                 progress(len(orders) - left, len(orders))
             if (reason := pacer.stopped()) not in (None, OUT_OF_TOKENS):
@@ -71,6 +76,18 @@ class Batch:
                     f"{reason} The evaluation was stopped; the same command resumes it."
                 )
             return left
+
+    def _open(self, source: CaseSource) -> Case:
+        files = (
+            Path(source, "files")
+            if Path(source, "case.toml").exists() and Path(source, "files").is_dir()
+            else Path(source)
+        )
+        if self.folder.resolve().is_relative_to(files.resolve()):
+            raise InputError(
+                f"--out is inside the case {source}, and would change it. Move it out."
+            )
+        return open_case(source, self.plan.settings)
 
     def _orders(self, cases: Mapping[str, Case], schema: Json | None) -> list[Order]:
         """Any fault that would hit every run is raised here, before one starts."""
@@ -118,18 +135,3 @@ class Batch:
                     while True:
                         results.next(max(0, deadline - time.monotonic()))
                 raise
-
-
-def _fingerprint(case: Case) -> Json:
-    """The files, and what case.toml asks and accepts."""
-    return {
-        "digest": case.identity.digest,
-        "manifest": _digest(
-            case.manifest.model_dump_json(exclude_defaults=True) if case.manifest else ""
-        ),
-        "schema": _digest(dumps(load_form(case.schema_path).schema) if case.schema_path else ""),
-    }
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 
 from lockedroom.cases import Case
 from lockedroom.errors import InputError
+from lockedroom.experiments.evaluation.store import Header
+from lockedroom.jsonish import Json, dumps
 from lockedroom.logs import log
 from lockedroom.settings import RunSettings, ShellName, ToolSetName
+from lockedroom.verdicts.forms import load_form
 
 
 @dataclass(frozen=True)
@@ -64,11 +67,28 @@ class Plan:
             yield self.settings.model_copy(update=changes | container)
 
 
-def by_name(cases: Sequence[Case]) -> dict[str, Case]:
-    """Cases that share a name are told apart by their folders."""
-    distinct = {case.identity.source: case for case in cases}
-    names = [case.identity.name for case in distinct.values()]
+def name_cases(cases: Sequence[Case], earlier: Header | None) -> dict[str, Case]:
+    """A case keeps the name that the folder knows it by, even if it has moved."""
+    known, sources = (earlier.cases, earlier.sources) if earlier else ({}, {})
+    waiting = {case.identity.source: case for case in cases}
+    named = {name: waiting.pop(source) for name, source in sources.items() if source in waiting}
+    for source, case in waiting.items():
+        moved = (name for name in known if name not in named and known[name] == fingerprint(case))
+        own = case.identity.name
+        named[next(moved, source if own in named or own in sources else own)] = case
+    return named
+
+
+def fingerprint(case: Case) -> Json:
+    """The files, and what case.toml asks and accepts."""
+    manifest = case.manifest.model_dump_json(exclude_defaults=True) if case.manifest else ""
+    schema = dumps(load_form(case.schema_path).schema) if case.schema_path else ""
     return {
-        name if names.count(name) == 1 else source: case
-        for name, (source, case) in zip(names, distinct.items(), strict=True)
+        "digest": case.identity.digest,
+        "manifest": _digest(manifest),
+        "schema": _digest(schema),
     }
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
 
@@ -43,6 +43,7 @@ class Header(BaseModel):
     format: Literal[1] = 1
     settings: Json
     cases: dict[str, Json] = {}
+    sources: dict[str, str] = {}
 
 
 class Store:
@@ -65,29 +66,25 @@ class Store:
                 f"Another evaluation is writing {folder}. Wait for it to end."
             ) from None
 
-    def agree_on(self, settings: Json, cases: Mapping[str, Json]) -> None:
+    def agree_on(self, new: Header) -> None:
         """More cases, models, shells, tool sets and repeats may be added. Nothing may change."""
-        old = self._header()
+        old = read_header(self.folder)
         if old and self._has_work():
             changed = [
-                f"--{n.replace('_', '-')}"
-                for n in settings
-                if old.settings.get(n, settings[n]) != settings[n]
+                f"--{name.replace('_', '-')}" for name in _changed(old.settings, new.settings)
             ]
-            changed += [
-                f"the case {name}"
-                for name in cases
-                if old.cases.get(name, cases[name]) != cases[name]
-            ]
+            changed += [f"the case {name}" for name in _changed(old.cases, new.cases)]
             if changed:
                 raise InputError(
                     f"{self.folder} holds results made before a change to {', '.join(changed)}. "
                     "Undo the change, or choose another --out."
                 )
-            cases = {**old.cases, **cases}
-        self._replace(
-            HEADER, iter([Header(settings=settings, cases=dict(cases)).model_dump_json(indent=1)])
-        )
+            new = Header(
+                settings=new.settings,
+                cases=old.cases | new.cases,
+                sources=old.sources | new.sources,
+            )
+        self._replace(HEADER, iter([new.model_dump_json(indent=1)]))
 
     def reopen(self, planned: set[str]) -> tuple[set[str], int]:
         """Drop a torn line, and failures to be tried again. Returns what is done and spent."""
@@ -96,7 +93,7 @@ class Store:
         def kept() -> Iterator[str]:
             nonlocal tokens
             for result in read_results(self.folder):
-                if result.status != "error" or result.run not in planned:
+                if result.status != "error" or (result.steps and result.run not in planned):
                     done.add(result.run)
                     tokens += result.usage.total_tokens
                     yield result.model_dump_json()
@@ -119,26 +116,12 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self._lock.close()
 
-    def _header(self) -> Header | None:
-        if not (self.folder / HEADER).exists():
-            if (self.folder / RESULTS).exists():
-                raise InputError(
-                    f"{self.folder} has results and no {HEADER}. Choose another --out."
-                )
-            return None
-        try:
-            return Header.model_validate_json(read_text(self.folder / HEADER))
-        except ValidationError:
-            raise InputError(
-                f"{self.folder / HEADER} is damaged, or from a later lockedroom."
-            ) from None
-
     def _has_work(self) -> bool:
         """A first try that got no reply, for a mistyped address say, binds nothing."""
         if any(result.status != "error" for result in read_results(self.folder)):
             return True
         traces = list(self.folder.glob("traces/*.jsonl"))
-        if any(path.stat().st_size and read_trace(path).steps for path in traces):
+        if any(map(_has_steps, traces)):
             return True
         for path in traces:
             path.unlink()
@@ -151,6 +134,28 @@ class Store:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(self.folder / name)
+
+
+def _changed(old: Json, new: Json) -> list[str]:
+    return [name for name in new if name in old and old[name] != new[name]]
+
+
+def _has_steps(trace: Path) -> bool:
+    try:
+        return read_trace(trace).steps > 0
+    except InputError:
+        return False
+
+
+def read_header(folder: Path) -> Header | None:
+    if not (folder / HEADER).exists():
+        if (folder / RESULTS).exists():
+            raise InputError(f"{folder} has results and no {HEADER}. Choose another --out.")
+        return None
+    try:
+        return Header.model_validate_json(read_text(folder / HEADER))
+    except ValidationError:
+        raise InputError(f"{folder / HEADER} is damaged, or from a later lockedroom.") from None
 
 
 def read_results(folder: Path) -> Iterator[Result]:

@@ -39,7 +39,9 @@ def perform(order: Order, case: Case, folder: Path, pacer: Pacer) -> Result | No
     failure: Exception | None = None
     try:
         pacer.report(tokens=earlier.usage.total_tokens if earlier else 0)
-        if not (earlier and earlier.end and earlier.end.status != "error"):
+        if not (
+            earlier and earlier.end and earlier.end.status != "error" and not _stalled(earlier)
+        ):
             pacer.delay()
             task = make_task(case, order.job.settings.question, order.schema)
             run = Run(case, task, order.job.settings, path, earlier=earlier)
@@ -61,6 +63,9 @@ def describe(order: Order, case: Case, trace: Trace | None, failure: Exception |
     did_not_fit = isinstance(failure, ContextOverflow)
     if failure:
         outcome.status, outcome.reason = "no_verdict" if did_not_fit else "error", str(failure)
+    elif trace and _stalled(trace):
+        outcome.status, outcome.correct = "error", None
+        outcome.reason = "The endpoint left a request unanswered for most of the deadline."
     outcome.trace = order.trace if trace else None
     wanted = set(case.manifest.evidence) if case.manifest and outcome.correct is not None else set()
     cited = {citation.file for citation in outcome.citations if citation.status != "unsupported"}
@@ -79,6 +84,13 @@ def describe(order: Order, case: Case, trace: Trace | None, failure: Exception |
         did_not_fit=did_not_fit,
         evidence_recall=len(wanted & cited) / len(wanted) if wanted else None,
     )
+
+
+def _stalled(trace: Trace) -> bool:
+    """A run that spent its time waiting for one reply says nothing about the model."""
+    if trace.end is None or trace.end.status == "accepted":
+        return False
+    return bool(trace.end.time - trace.events[-2].time > max(1, trace.settings["deadline"] / 2))
 
 
 def _earlier(path: Path) -> Trace | None:

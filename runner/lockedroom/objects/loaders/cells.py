@@ -22,7 +22,9 @@ _NUMBERS = {
 _LOCAL_DATE = re.compile(
     r"(\d{1,2})([./-])(\d{1,2})\2(\d{4})(?: (\d{1,2}:\d\d(?::\d\d)?)( ?[AP]M)?)?", re.ASCII
 )
-_ACCOUNTANTS_MINUS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
+# Network addresses and telephone numbers, which look like numbers with their thousands marked.
+_CODE = re.compile(r"\d{1,3}(\.\d{1,3}){3}|\d{3}( \d{3}){2,}")
+_ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
 _SPELLED_DATES = ("%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 _BOOLEANS: Typed = {"true": Mark.TRUE, "false": Mark.FALSE}
 
@@ -42,7 +44,13 @@ def typed(cells: Collection[str], decimal_mark: str | None) -> Typed:
             second = _numbers(cells, marks[1])
             for cell in sorted(cell for cell in first if first[cell] != second.get(cell)):
                 raise Ambiguous(cell, f"{first[cell]} or {second[cell]}")
+        for cell in sorted(c for c in cells if "." in c and c + "0" in cells and first):
+            raise Ambiguous(f"{cell}0", f"the number {cell}, or a label apart from '{cell}'")
         return first
+    if all(re.fullmatch(r"\d{1,2}:\d\d(:\d\d)?", cell) for cell in cells):
+        return {cell: cell if cell[2] == ":" else f"0{cell}" for cell in cells}
+    if all(re.fullmatch(r"\d{1,2}([./])\d{1,2}\1\d\d", cell) for cell in cells):
+        raise Ambiguous(min(cells), "a date in any of three orders")
     if all(map(_LOCAL_DATE.fullmatch, cells)):
         return _dates(cells)
     for form in _SPELLED_DATES:
@@ -71,6 +79,8 @@ def decimal_marks(cells: Collection[str]) -> list[str]:
     """The marks with which every cell is a number."""
     if all(map(str.isdigit, cells)):
         return list(_NUMBERS) if all(map(_NUMBERS["."].fullmatch, cells)) else []
+    if all(map(_CODE.fullmatch, cells)):
+        return []
     return [mark for mark, number in _NUMBERS.items() if all(map(number.fullmatch, cells))]
 
 

@@ -1,5 +1,6 @@
 """SQLite. The file is untrusted, so only its stored tables are read, and none of its SQL is run."""
 
+import itertools
 import shutil
 import sqlite3
 import tempfile
@@ -87,11 +88,10 @@ def _table(file: str, database: sqlite3.Connection, name: str) -> Table:
     )
     table.key_fields = [field for field, rank, _ in sorted(described, key=lambda c: c[1]) if rank]
     references = database.execute(
-        'SELECT "from", "table", "to" FROM pragma_foreign_key_list(?)', [name]
+        'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id, seq', [name]
     )
-    table.foreign_keys = {
-        field: (target, target_field) for field, target, target_field in references
-    }
+    for (_, target), parts in itertools.groupby(references, key=lambda part: part[:2]):
+        table.foreign_keys.append((target, {own: other for _, _, own, other in parts}))
     if len(stored) < len(described):
         table.notes.append(f"the computed columns of {name} are not run")
     return table

@@ -30,7 +30,7 @@ def load(file: str, text: TextIO) -> list[Table]:
     start = list(itertools.islice(rows, SAMPLE_LINES))
     if not start:
         raise CannotLoad("it is empty")
-    titles = _count_titles([row for _, row in start])
+    titles = _count_titles(start)
     header = [name.strip() for name in start[titles][1]]
     raw, lines = _read_columns(itertools.chain(start[titles + 1 :], rows), len(header))
 
@@ -44,6 +44,10 @@ def load(file: str, text: TextIO) -> list[Table]:
     for number, (name, column, seen) in enumerate(zip(header, raw, distinct, strict=True), 1):
         if not name and not seen:
             continue
+        if not name or re.fullmatch(r"-?\d+[.,]\d+", name):
+            table.notes.append(
+                f"column {number} has no name. Is line {start[titles][0]} the header?"
+            )
         name = name or f"column {number}"
         if name in table.columns:
             raise CannotLoad(f"two columns are named '{name}'. Rename one")
@@ -77,25 +81,38 @@ def _rows(lines: Iterator[str], delimiter: str) -> Iterator[NumberedRow]:
 
 
 def _delimiter(file: str, sample: list[str]) -> str:
-    """The one that gives the most rows the same width. Decimal commas lose, by the header."""
+    """The one that gives the most rows the same width."""
     if sample and (declared := re.match(r'"?sep=(.)"?\s*$', sample[0])):
         return declared[1]
 
-    def fit(delimiter: str) -> tuple[int, int]:
+    lines = [line.strip() for line in sample if line.strip()]
+    if (
+        lines
+        and "," not in lines[0]
+        and all(re.fullmatch(r"-?[\d.]+(,\d+)?", n) for n in lines[1:])
+    ):
+        return ";"
+
+    def fit(delimiter: str) -> tuple[int, bool, int]:
         widths: Counter[int] = Counter()
         with suppress(CannotLoad):
             for _, row in _rows(iter(sample), delimiter):
                 widths[len(row)] += 1
-        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+        # Commas are common inside cells, and the others are not, so a comma loses a tie.
+        fits = ((count, delimiter != ",", width) for width, count in widths.items() if width > 1)
+        return max(fits, default=(0, False, 0))
 
     usual = "\t" if file.lower().endswith(".tsv") else ","
     return max([usual, ";", "\t", ",", "|"], key=fit)
 
 
-def _count_titles(rows: list[list[str]]) -> int:
+def _count_titles(rows: list[NumberedRow]) -> int:
     """A title fills one cell, or at most half as many as the fullest row."""
-    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
+    filled = [sum(1 for cell in row if cell.strip()) for _, row in rows]
     fullest = max(filled)
+    if fullest == 1:
+        # Above a single column, only an empty line sets a title apart.
+        return int(len(rows) > 2 and rows[1][0] - rows[0][0] > 1 == rows[2][0] - rows[1][0])
     return next(
         n for n, count in enumerate(filled) if count == fullest or count > max(1, fullest // 2)
     )
@@ -124,7 +141,10 @@ def _read_columns(
 
 def _decimal_mark(columns: list[set[str]], delimiter: str) -> str | None:
     """What the file's unambiguous numbers use. Without any, a comma-separated file uses the dot."""
-    used = {marks[0] for marks in map(cells.decimal_marks, columns) if len(marks) == 1}
+    fitting = ((seen, cells.decimal_marks(seen)) for seen in columns)
+    used = {
+        marks[0] for seen, marks in fitting if len(marks) == 1 and any(marks[0] in c for c in seen)
+    }
     if len(used) == 1:
         return used.pop()
     has_commas = any("," in cell for seen in columns if cells.decimal_marks(seen) for cell in seen)

@@ -39,7 +39,13 @@ def load(file: str, text: TextIO) -> list[Table]:
     if len(arrays) == 1 and not rest:
         return [_table(own_names, file, *arrays.values())]
     if len(rest) > 1 and not arrays and _holds_objects(list(rest.values())):
-        return [_table(own_names, file, [{"id": key, **value} for key, value in rest.items()])]
+        return [
+            _table(
+                own_names,
+                file,
+                [{"_key" if "id" in item else "id": key, **item} for key, item in rest.items()],
+            )
+        ]
     inner = [
         _table([name, f"{own_names[0]}.{name}", f"{file}.{name}"], file, items)
         for name, items in arrays.items()

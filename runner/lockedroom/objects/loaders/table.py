@@ -29,8 +29,8 @@ class Table:
     places: Sequence[int]
     place_name: str = "line"
     key_fields: list[str] = field(default_factory=list)
-    # Each field that refers to another table of the same file: that table, and its field.
-    foreign_keys: dict[str, tuple[str, str | None]] = field(default_factory=dict)
+    # A table of the same file, and the fields that refer to it, each with its field if named.
+    foreign_keys: list[tuple[str, dict[str, str | None]]] = field(default_factory=list)
     # Each column of numbers that had to stay text, and a cell that is the reason.
     mixed: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

@@ -35,6 +35,7 @@ class Finished(Reply):
     stderr_total: int = Field(ge=0, lt=1 << 63)
     limits_met: list[LimitName] = Field(max_length=4)
     restarted: bool
+    cancelled: bool
 
 
 R = TypeVar("R", bound=Reply)

@@ -163,6 +163,8 @@ class DockerShell:
         timeout = settings.timeout if limit is None else limit
         keep = output.bytes_to_keep(settings.max_output)
         reply, out, err = self._ask({**request, "timeout": timeout}, payload, keep)
+        if reply.cancelled:
+            return base.CANCELLED
         notes = [_limit_note(name, settings) for name in reply.limits_met]
         notes += [RESTART_NOTE] if reply.restarted else []
         streams = (out, reply.stdout_total), (err, reply.stderr_total)
