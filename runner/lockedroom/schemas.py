@@ -41,6 +41,8 @@ def simplified(schema: Json) -> Json:
             key: expand(value, parents)
             for key, value in node.items()
             if not (node is schema and key in ("$defs", "definitions"))
+            # It is the default, and Gemini is reported to refuse the keyword.
+            and (key, value) != ("additionalProperties", True)
             and not (key in ("title", "$schema", "$id") and isinstance(value, str))
         }
 

@@ -67,8 +67,10 @@ def _converse(box: "Sandbox") -> None:
             continue
         if command.strip() == "exit":
             return
-        with suppress(KeyboardInterrupt):
+        try:
             _show(box.run(command))
+        except KeyboardInterrupt:
+            click.echo()
 
 
 def _show(result: "CommandResult") -> None:
