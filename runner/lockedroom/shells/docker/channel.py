@@ -80,7 +80,7 @@ class Channel:
             except (StreamBroken, ValidationError) as error:
                 cause = error if isinstance(error, StreamBroken) else "it sent a malformed reply"
                 self._fault = self._fault or f"The sandbox failed: {cause}."
-                self._stream.close()
+                self._stream.hang_up()
                 raise SandboxError(self._fault) from error
 
     def interrupt(self) -> None:
@@ -90,7 +90,10 @@ class Channel:
 
     def close(self) -> None:
         self._fault = self._fault or "The sandbox is closed. Open a new one."
-        self._stream.close()
+        self._stream.hang_up()
+        # Not while a thread may still wait on the descriptor, whose number would be reused.
+        with self._lock:
+            self._stream.close()
 
     def _exchange(
         self, request: dict[str, Any], payload: bytes, reply_type: type[R], max_payload: int

@@ -62,10 +62,12 @@ class Stream:
         del self._output[:end]
         return frame
 
-    def close(self) -> None:
-        # Shutting down wakes a thread that is waiting in `receive`.
+    def hang_up(self) -> None:
+        """Wakes a thread that is waiting in `receive`."""
         with suppress(OSError, EOFError):
             self._socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
         with suppress(OSError, EOFError):
             self._socket.close()
 
