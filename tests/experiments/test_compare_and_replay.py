@@ -124,7 +124,13 @@ def test_only_the_recorded_run_falls_back_to_an_emulator(tmp_path):
         (tmp_path / name).symlink_to(ROOT / name)
 
     def make(*variables):
-        command = ["make", "--assume-old=.venv/.ready", "investigate", *variables]
+        command = [
+            "make",
+            "--no-print-directory",
+            "--assume-old=.venv/.ready",
+            "investigate",
+            *variables,
+        ]
         return subprocess.run(command, env=env, capture_output=True, text=True)
 
     recorded, live = make(), make("MODEL=ollama/absent")
