@@ -11,12 +11,13 @@ import termios
 import time
 
 from supervisor import control
-from supervisor.processes import Child, Outcome, Processes
+from supervisor.processes import GRACE, Child, Outcome, Processes
 from supervisor.script import CONTROL, LAST_WORDS, LINE_END, PREAMBLE
 from supervisor.turn import Turn
 
 START_PATIENCE = 10
 TIDY_PATIENCE = 2
+SUBSTITUTION_GRACE = 2
 LIMITS = [
     getattr(resource, f"RLIMIT_{name}")
     for name in ("NOFILE", "NPROC", "AS", "DATA", "FSIZE", "STACK")
@@ -51,7 +52,9 @@ class Bash:
             self._processes.kill_all()
             self._start()
             turn = self._take_turn(command)
-        outcome = self._execute(turn, deadline, keep)
+        # Bash does not wait for `tee >(sort)`, whose output still belongs to this command.
+        grace = SUBSTITUTION_GRACE if b">(" in command else GRACE
+        outcome = self._execute(turn, deadline, keep, grace)
         outcome.restarted = restarted and not self._loss_admitted
         self._loss_admitted = False
         return outcome
@@ -117,7 +120,7 @@ class Bash:
         turn, self._next = self._next or Turn(self._script), None
         return turn
 
-    def _execute(self, turn: Turn, deadline: float, keep: int) -> Outcome:
+    def _execute(self, turn: Turn, deadline: float, keep: int, grace: float = GRACE) -> Outcome:
         processes, shell = self._processes, self._child
         assert shell is not None and self._script is not None
         os.write(self._script, LINE_END)
@@ -145,7 +148,7 @@ class Bash:
                 processes.kill_all()
                 return Outcome(None, stdout, stderr)
             processes.forget(turn.report.fd)
-            processes.wait_for_stragglers([stdout, stderr])
+            processes.wait_for_stragglers([stdout, stderr], min(grace, deadline - time.monotonic()))
             if turn.status is None:
                 turn.read_report()
             return Outcome(shell.status if turn.status is None else turn.status, stdout, stderr)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 HOST = 0
 TICK = 0.02
-# How long a finished command's stragglers, such as `tee >(sort)`, may go on writing.
+# How long a finished command's background jobs may go on writing.
 GRACE = 0.04
 MAX_DISCARDED_PIPES = 512
 CANNOT_EXECUTE = 126
@@ -123,8 +123,8 @@ class Processes:
                 raise Interrupted
         return True
 
-    def wait_for_stragglers(self, captures: Sequence[Capture]) -> bool:
-        return self.wait(lambda: all(c.ended for c in captures), time.monotonic() + GRACE)
+    def wait_for_stragglers(self, captures: Sequence[Capture], grace: float = GRACE) -> bool:
+        return self.wait(lambda: all(c.ended for c in captures), time.monotonic() + grace)
 
     def wait_for_host(self, deadline: float) -> bool:
         while time.monotonic() < deadline:

@@ -77,7 +77,7 @@ def rows(table):
         "zone": ("date +%Z", "UTC\n", 0),
         "closed pipe": ("seq 100000 | head -1", "1\n", 0),
         "dev stdout": ("echo a >/dev/stdout", "a\n", 0),
-        "late writer": ("echo a > >(cat)", "a\n", 0),
+        "late writer": ("echo a > >(sleep 0.2; cat)", "a\n", 0),
         "own descriptor": ("exec 10>/tmp/f; echo z >&10; cat /tmp/f", "z\n", 0),
         "one megabyte": (f"echo '{'x' * 1_000_000}' | wc -c", "1000001\n", 0),
         "long loop": ("seq 20000 | while read n; do :; done; echo done", "done\n", 0),
