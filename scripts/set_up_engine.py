@@ -19,6 +19,10 @@ from lockedroom.shells.docker.image import NoBaseImage, ensure_image
 DAEMON_LOG = Path("/var/log/lockedroom-dockerd.log")
 # Sandboxes need no network, so the daemon is told to leave the machine's own alone.
 DAEMON_FLAGS = "--bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false"
+PID_FILES = {
+    "dockerd": Path("/var/run/docker.pid"),
+    "containerd": Path("/var/run/docker/containerd/containerd.pid"),
+}
 START_PATIENCE = 60
 
 
@@ -58,6 +62,7 @@ def start_engine() -> Engine:
     if Path("/run/systemd/system").exists():
         run("systemctl", "start", "docker")
     else:
+        remove_stale_pid_files()
         with DAEMON_LOG.open("ab") as log:
             command = ["dockerd", *DAEMON_FLAGS.split()]
             subprocess.Popen(
@@ -78,6 +83,17 @@ def start_engine() -> Engine:
                     f"The daemon did not start. See {DAEMON_LOG} or the journal."
                 ) from None
             time.sleep(0.2)
+
+
+def remove_stale_pid_files() -> None:
+    """A killed daemon leaves them, and the next will not start while any process has that id."""
+    for program, path in PID_FILES.items():
+        try:
+            command = Path("/proc", path.read_text().strip(), "cmdline").read_bytes()
+        except OSError:
+            command = b""
+        if program.encode() not in command:
+            path.unlink(missing_ok=True)
 
 
 def announce(plan: str) -> None:
