@@ -1,5 +1,6 @@
 import fcntl
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -26,6 +27,11 @@ def pytest_addoption(parser):
     parser.addoption("--engine", choices=engines.ENGINES, help="start it, and test on it")
     parser.addoption("--live-model", help="a real model for tests/agent/test_live_model.py")
     parser.addoption("--live-url", help="its address, unless it is provider/name")
+
+
+def pytest_configure():
+    # A suite that is started with `&` ignores Ctrl-C, and so would the programs that it tests.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

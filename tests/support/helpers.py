@@ -60,9 +60,13 @@ def unwrapped(text):
     return " ".join(text.split())
 
 
+def whole_lines(path):
+    """JSON Lines that another process may be in the middle of writing."""
+    return [json.loads(line) for line in Path(path).read_bytes().split(b"\n")[:-1]]
+
+
 def events(path, kind=None):
-    every = [json.loads(line) for line in Path(path).read_text().splitlines()]
-    return [event for event in every if kind in (None, event["event"])]
+    return [event for event in whole_lines(path) if kind in (None, event["event"])]
 
 
 def eventually(condition, seconds=30):
@@ -76,4 +80,4 @@ def eventually(condition, seconds=30):
 
 def results(folder="out"):
     path = Path(folder, "results.jsonl")
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    return whole_lines(path) if path.exists() else []
