@@ -148,7 +148,8 @@ class Bash:
                 processes.kill_all()
                 return Outcome(None, stdout, stderr)
             processes.forget(turn.report.fd)
-            processes.wait_for_stragglers([stdout, stderr], min(grace, deadline - time.monotonic()))
+            last_call = min(time.monotonic() + grace, deadline)
+            processes.wait(lambda: stdout.ended and stderr.ended, last_call)
             if turn.status is None:
                 turn.read_report()
             return Outcome(shell.status if turn.status is None else turn.status, stdout, stderr)

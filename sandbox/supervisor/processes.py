@@ -119,18 +119,9 @@ class Processes:
             if now >= next_tick:
                 each_tick()
                 next_tick = now + TICK
-            elif self._serve(min(deadline, next_tick) - now):
+            elif self.serve(min(deadline, next_tick) - now):
                 raise Interrupted
         return True
-
-    def wait_for_stragglers(self, captures: Sequence[Capture], grace: float = GRACE) -> bool:
-        return self.wait(lambda: all(c.ended for c in captures), time.monotonic() + grace)
-
-    def wait_for_host(self, deadline: float) -> bool:
-        while time.monotonic() < deadline:
-            if self._serve(min(deadline - time.monotonic(), 60)):
-                return True
-        return False
 
     def kill_all(self) -> None:
         """End every process but this one. Needs no fork, and nothing can hide from it."""
@@ -140,10 +131,13 @@ class Processes:
                 os.kill(-1, signal.SIGKILL)
             except ProcessLookupError:
                 continue
-            select.select([self._child_ended], [], [], 0.005)
-            self._on_child_ended()
+            self.await_deaths()
 
-    def _serve(self, timeout: float) -> bool:
+    def await_deaths(self) -> None:
+        select.select([self._child_ended], [], [], 0.005)
+        self._on_child_ended()
+
+    def serve(self, timeout: float) -> bool:
         """Handle what is ready, and say whether the host is."""
         ready = [fd for fd, _ in self._poller.poll(max(timeout, 0) * 1000)]
         for fd in ready:

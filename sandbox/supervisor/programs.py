@@ -1,50 +1,77 @@
-"""One-off programs, and file reads and writes.
-
-Files are opened in a child too. In the supervisor, /proc/self would lead to the host's stream.
-"""
+"""One-off children, of which several may run at once."""
 
 from __future__ import annotations
 
-import errno
 import os
 import select
-import stat
 import time
 
-from supervisor.processes import CANNOT_EXECUTE, Outcome, Processes
-from supervisor.wire import write_all
+from supervisor import lineage
+from supervisor.processes import GRACE, Outcome, Processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable
 
-NOT_FOUND = 127
 
+class Program:
+    """Starts at once, and is served by whoever serves `processes`. `mark` must be its own."""
 
-def run(
-    processes: Processes, job: Callable[[], int], stdin: bytearray, timeout: float, keep: int
-) -> Outcome:
-    deadline = time.monotonic() + timeout
-    (its_in, our_in), (our_out, its_out), (our_err, its_err) = os.pipe(), os.pipe(), os.pipe()
-    for fd in (our_in, our_out, our_err):
-        os.set_blocking(fd, False)
-    outputs = [processes.capture(fd, keep) for fd in (our_out, our_err)]
-    feeder = Feeder(processes, our_in, stdin)
-    try:
+    def __init__(
+        self,
+        processes: Processes,
+        job: Callable[[], int],
+        stdin: bytearray,
+        *,
+        mark: int,
+        timeout: float,
+        keep: int,
+    ) -> None:
+        self._processes = processes
+        self._mark = mark
+        self.deadline = time.monotonic() + timeout
+        self.limits_met: set[str] = set()
+        (its_in, our_in), (our_out, its_out), (our_err, its_err) = os.pipe(), os.pipe(), os.pipe()
+        for fd in (our_in, our_out, our_err):
+            os.set_blocking(fd, False)
+        self._outputs = [processes.capture(fd, keep) for fd in (our_out, our_err)]
+        self._feeder = Feeder(processes, our_in, stdin)
+
+        def marked_job() -> int:
+            lineage.mark_self(mark)
+            return job()
+
         try:
-            child = processes.fork(job, [its_in, its_out, its_err])
+            self._child = processes.fork(marked_job, [its_in, its_out, its_err])
+        except BaseException:
+            self._release()
+            raise
         finally:
             for fd in (its_in, its_out, its_err):
                 os.close(fd)
-        if processes.wait(lambda: child.status is not None, deadline):
-            processes.wait_for_stragglers(outputs)
-            return Outcome(child.status, *outputs)
-        processes.kill_all()
-        return Outcome(None, *outputs)
-    finally:
-        feeder.stop()
-        for output in outputs:
-            processes.release(output)
+
+    def is_over(self) -> bool:
+        now = time.monotonic()
+        if self._child.status is not None:
+            if all(output.ended for output in self._outputs):
+                return True
+            self.deadline = min(self.deadline, now + GRACE)
+        return now >= self.deadline
+
+    def finish(self) -> Outcome:
+        """If it is still running, it is killed, with all that it started."""
+        status = self._child.status
+        if status is None:
+            lineage.kill_marked(self._processes, self._mark)
+        if self._child.status is None:
+            self._processes.kill_all()
+        self._release()
+        return Outcome(status, *self._outputs)
+
+    def _release(self) -> None:
+        self._feeder.stop()
+        for output in self._outputs:
+            self._processes.release(output)
 
 
 class Feeder:
@@ -70,44 +97,3 @@ class Feeder:
             self._rest = self._rest[:0]
         if not self._rest:
             self.stop()
-
-
-def execute(argv: list[str], cwd: str, env: dict[str, str]) -> int:
-    try:
-        os.chdir(cwd)
-        os.execvpe(argv[0], argv, env)
-    except OSError as error:
-        culprit = cwd if error.filename == cwd else argv[0]
-        os.write(2, os.fsencode(f"{culprit}: {error.strerror}\n"))
-        return NOT_FOUND if error.errno == errno.ENOENT else CANNOT_EXECUTE
-
-
-def read_file(path: str, offset: int, size: int) -> int:
-    """Send the bytes to stdout and the file's size to stderr. The status is an errno."""
-    try:
-        fd = _open_regular(path, os.O_RDONLY)
-        write_all(1, os.pread(fd, size, offset))
-        os.write(2, b"%d" % os.fstat(fd).st_size)
-    except OSError as error:
-        return error.errno or errno.EIO
-    return 0
-
-
-def write_file(path: str, content: bytearray, append: bool) -> int:
-    """The status is an errno."""
-    try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        flags = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else os.O_TRUNC)
-        write_all(_open_regular(path, flags), content)
-    except OSError as error:
-        return error.errno or errno.EIO
-    return 0
-
-
-def _open_regular(path: str, flags: int) -> int:
-    # Without O_NONBLOCK, opening a FIFO would wait for its other end.
-    fd = os.open(path, flags | os.O_NONBLOCK, 0o666)
-    mode = os.fstat(fd).st_mode
-    if not stat.S_ISREG(mode):
-        raise OSError(errno.EISDIR if stat.S_ISDIR(mode) else errno.EINVAL, "not a regular file")
-    return fd

@@ -30,6 +30,10 @@ def at_once():
     async def solve(state, _):
         results = await collect(*(sandbox().exec(["echo", str(n)]) for n in range(20)))
         assert [result.stdout for result in results] == [f"{n}\\n" for n in range(20)]
+        await sandbox().exec(["mkfifo", "/tmp/f"])
+        ends = ("cat /tmp/f", "echo >/tmp/f")
+        meeting = [sandbox().exec(["sh", "-c", end], timeout=60) for end in ends]
+        assert (await collect(*meeting))[0].stdout == "\\n"
         with anyio.move_on_after(0.3):
             await sandbox().exec(["sleep", "999"])
         return state

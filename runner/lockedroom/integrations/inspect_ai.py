@@ -47,7 +47,7 @@ class LockedRoomEnvironment(SandboxEnvironment):
             )
             self._shell = stack.enter_context(closing(DockerShell(case, config)))
             self._cleanup = stack.pop_all()
-        self._in_thread = InThread(self._shell)
+        self._in_thread = InThread(self._shell, self._shell.calls_at_once)
 
     @classmethod
     def default_concurrency(cls) -> int:

@@ -31,7 +31,7 @@ class CommandResult:
     notes: tuple[str, ...] = ()
 
 
-CANCELLED = CommandResult("", "", 130, notes=("The call was cancelled, and every process ended.",))
+CANCELLED = CommandResult("", "", 130, notes=("The call was cancelled.",))
 
 
 class Check(BaseModel):
@@ -58,7 +58,7 @@ class ShellIdentity(BaseModel):
 
 
 class Shell(Protocol):
-    """Methods may be called from any thread, and run one at a time.
+    """Methods may be called from any thread. A command runs alone.
 
     Each raises SandboxError when the shell itself is broken or closed.
     """
@@ -73,8 +73,8 @@ class Shell(Protocol):
     def write(self, path: str, content: bytes) -> None:
         """Create or replace a file, and its folders. Raises OSError."""
 
-    def interrupt(self) -> None:
-        """End the command that another thread is waiting for, if there is one."""
+    def interrupt(self, thread: int) -> None:
+        """End the call that the thread with this id is waiting for, if there is one."""
 
     def close(self) -> None: ...
 

@@ -12,17 +12,20 @@ T = TypeVar("T")
 
 
 class InThread:
-    """Runs calls on a shell one at a time. Cancelling one ends its command."""
+    """Runs calls on a shell, in the order in which they came. Cancelling one ends its command."""
 
-    def __init__(self, shell: Shell | None) -> None:
+    def __init__(self, shell: Shell | None, at_once: int = 1) -> None:
         self._shell = shell
-        self._turn = anyio.Lock()
+        self._turn = anyio.Semaphore(at_once)
 
     async def __call__(self, job: Callable[[], T]) -> T:
         # Whoever takes this first decides whether the job runs at all.
         claim, finished = threading.Lock(), threading.Event()
+        thread = 0
 
         def run() -> T:
+            nonlocal thread
+            thread = threading.get_ident()
             try:
                 if not claim.acquire(blocking=False):
                     raise InterruptedError
@@ -34,7 +37,7 @@ class InThread:
             # Again and again, since the command may not have been sent yet.
             while not finished.wait(0.05):
                 if self._shell:
-                    self._shell.interrupt()
+                    self._shell.interrupt(thread)
 
         async with self._turn:
             try:

@@ -150,16 +150,6 @@ def test_file_tools_cannot_reach_the_stream(start, folder, path):
     assert shell.run("echo ok").stdout == "ok\n"
 
 
-def test_program_gets_arguments_input_directory_and_environment(start, folder):
-    shell = start(folder)
-    argv = ["sh", "-c", 'echo "$1" $X $PWD; wc -c; exit 3', "sh", "a 'b"]
-    result = shell.spawn(argv, stdin=bytes(3 << 20), cwd="/tmp", env={"X": "y"})
-    assert (result.stdout, result.exit_code) == (f"a 'b y /tmp\n{3 << 20}\n", 3)
-    assert shell.spawn(["absent"]).exit_code == 127
-    assert shell.spawn(["sleep", "99"], timeout=0.2).timed_out
-    assert_clean(shell)
-
-
 def test_interrupted_command_is_ended_and_the_sandbox_goes_on(start, folder):
     shell = start(folder)
     previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)

@@ -4,6 +4,7 @@ import functools
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -11,12 +12,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from lockedroom import bundled
 from lockedroom.errors import SandboxError
 from lockedroom.settings import LimitName
-from lockedroom.shells.docker.stream import Stream, StreamBroken, encode_frame
+from lockedroom.shells.docker.stream import TOO_SLOW, Stream, StreamBroken, encode_frame
 
 # In the order in which they import each other.
-SUPERVISOR_MODULES = (
-    "wire capture hardening processes gauges facts script control turn bash programs main"
-)
+SUPERVISOR_MODULES = """
+    wire capture hardening processes gauges facts script control turn bash
+    jobs lineage programs main
+"""
 # The supervisor keeps a command's time limit. This is how much longer the host waits for it.
 REPLY_PATIENCE = 10
 
@@ -56,66 +58,122 @@ def supervisor_source() -> bytes:
     return b"%08d" % len(source) + source
 
 
-class Channel:
-    """One request at a time. After any fault it stays broken, so no reply is ever misplaced."""
+@dataclass
+class _Call:
+    id: int
+    alone: bool
+    deadline: float
+    frame: tuple[bytes, bytes] | None = None
 
-    def __init__(self, stream: Stream) -> None:
+
+class Channel:
+    """Each thread waits for the reply to its own request. After any fault it stays broken.
+
+    There is no reading thread: one of those that wait reads for them all.
+    """
+
+    def __init__(self, stream: Stream, *, max_payload: int, calls_at_once: int) -> None:
         self._stream = stream
-        self._lock = threading.Lock()
+        self._max_payload = max_payload
+        self._calls_at_once = calls_at_once
         self._sending = threading.Lock()
         self._preface = supervisor_source()
+        # Guards what follows.
+        self._changed = threading.Condition()
+        self._calls_by_thread: dict[int, _Call] = {}
         self._last_id = 0
-        self._largest_payload = 0
+        self._is_read = False
         self._fault: str | None = None
 
     def ask(
-        self, request: dict[str, Any], payload: bytes, reply_type: type[R], max_payload: int
+        self, request: dict[str, Any], payload: bytes, reply_type: type[R], *, alone: bool
     ) -> tuple[R, bytes]:
         """Raises SandboxError. `request` holds a `timeout`."""
-        with self._lock:
-            if self._fault:
-                raise SandboxError(self._fault)
-            try:
-                return self._exchange(request, payload, reply_type, max_payload)
-            except (StreamBroken, ValidationError) as error:
-                cause = error if isinstance(error, StreamBroken) else "it sent a malformed reply"
-                self._fault = self._fault or f"The sandbox failed: {cause}."
-                self._stream.hang_up()
-                raise SandboxError(self._fault) from error
+        thread = threading.get_ident()
+        try:
+            call = self._admit(thread, request["timeout"], alone)
+            self._send(encode_frame({**request, "id": call.id}, payload), call.deadline)
+            header, body = self._await_reply(call)
+            return reply_type.model_validate_json(header), body
+        except (StreamBroken, ValidationError) as error:
+            cause = error if isinstance(error, StreamBroken) else "it sent a malformed reply"
+            raise SandboxError(self._break(f"The sandbox failed: {cause}.")) from error
+        except BaseException:
+            self.interrupt(thread)
+            raise
+        finally:
+            with self._changed:
+                self._calls_by_thread.pop(thread, None)
+                self._changed.notify_all()
 
-    def interrupt(self) -> None:
-        """Anything that arrives while a command runs ends it. This frame does nothing else."""
+    def interrupt(self, thread: int) -> None:
+        # Under the lock, since a late cancellation would end the next shell command.
         with self._sending, suppress(StreamBroken):
-            self._stream.send(encode_frame({"op": "cancel"}), time.monotonic() + REPLY_PATIENCE)
+            if call := self._calls_by_thread.get(thread):
+                frame = encode_frame({"op": "cancel", "id": call.id})
+                self._stream.send(frame, time.monotonic() + REPLY_PATIENCE)
 
     def close(self) -> None:
-        self._fault = self._fault or "The sandbox is closed. Open a new one."
-        self._stream.hang_up()
-        # Not while a thread may still wait on the descriptor, whose number would be reused.
-        with self._lock:
+        self._break("The sandbox is closed. Open a new one.")
+        # Not while another thread may still wait on the descriptor, whose number would be reused.
+        with self._changed:
+            self._changed.wait_for(lambda: self._calls_by_thread.keys() <= {threading.get_ident()})
             self._stream.close()
 
-    def _exchange(
-        self, request: dict[str, Any], payload: bytes, reply_type: type[R], max_payload: int
-    ) -> tuple[R, bytes]:
-        self._last_id += 1
-        # The reply to a cancelled request may still be on its way.
-        self._largest_payload = max(self._largest_payload, max_payload)
-        deadline = time.monotonic() + request["timeout"] + REPLY_PATIENCE
-        preface, self._preface = self._preface, b""
+    def _admit(self, thread: int, timeout: float, alone: bool) -> _Call:
+        def has_room() -> bool:
+            others = self._calls_by_thread.values()
+            room = 1 if alone or any(other.alone for other in others) else self._calls_at_once
+            return len(others) < room
+
+        with self._changed:
+            self._changed.wait_for(lambda: self._fault or has_room())
+            if self._fault:
+                raise SandboxError(self._fault)
+            self._last_id += 1
+            call = _Call(self._last_id, alone, time.monotonic() + timeout + REPLY_PATIENCE)
+            self._calls_by_thread[thread] = call
+            return call
+
+    def _send(self, frame: bytes, deadline: float) -> None:
         with self._sending:
-            self._stream.send(
-                preface + encode_frame({**request, "id": self._last_id}, payload), deadline
-            )
-        try:
-            while True:
-                header, body = self._stream.receive(self._largest_payload, deadline)
-                reply = reply_type.model_validate_json(header)
-                if reply.id == self._last_id:
-                    self._largest_payload = 0
-                    return reply, body
-                if reply.id > self._last_id:
-                    raise StreamBroken("it answered a request that was never made")
-        except KeyboardInterrupt:
-            self.interrupt()
-            raise
+            preface, self._preface = self._preface, b""
+            try:
+                self._stream.send(preface + frame, deadline)
+            except KeyboardInterrupt:
+                self._break("The sandbox was interrupted in the middle of a request.")
+                raise
+
+    def _await_reply(self, call: _Call) -> tuple[bytes, bytes]:
+        while True:
+            with self._changed:
+                patience = call.deadline - time.monotonic()
+                if not self._changed.wait_for(lambda: call.frame or not self._is_read, patience):
+                    raise StreamBroken(TOO_SLOW)
+                if call.frame:
+                    return call.frame
+                self._is_read = True
+            try:
+                self._deliver(self._stream.receive(self._max_payload, call.deadline))
+            finally:
+                with self._changed:
+                    self._is_read = False
+                    self._changed.notify_all()
+
+    def _deliver(self, frame: tuple[bytes, bytes]) -> None:
+        """The reply to a request that was given up goes to nobody."""
+        answered = Reply.model_validate_json(frame[0]).id
+        with self._changed:
+            if answered > self._last_id:
+                raise StreamBroken("it answered a request that was never made")
+            for call in self._calls_by_thread.values():
+                if call.id == answered:
+                    call.frame = frame
+
+    def _break(self, fault: str) -> str:
+        """Wakes every thread, and returns the first fault."""
+        with self._changed:
+            self._fault = self._fault or fault
+            self._stream.hang_up()
+            self._changed.notify_all()
+            return self._fault

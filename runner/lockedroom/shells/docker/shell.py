@@ -21,6 +21,7 @@ from lockedroom.shells.docker.engine import Engine, connect, engine_errors
 from lockedroom.shells.docker.image import Image, ensure_image
 
 CHUNK = 4 << 20
+PROGRAMS_AT_ONCE = 32
 SAMPLE_SIZE = 4096
 START_PATIENCE = 50
 FILE_PATIENCE = 30
@@ -41,6 +42,8 @@ class DockerShell:
         with ExitStack() as cleanup:
             engine = connect()
             cleanup.callback(engine.api.close)
+            # A TLS socket cannot be read by one thread while another writes to it.
+            self.calls_at_once = PROGRAMS_AT_ONCE if engine.is_local else 1
             image = ensure_image(engine, settings.image)
             copy = settings.copy_files or not engine.is_local
             try:
@@ -64,7 +67,10 @@ class DockerShell:
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> CommandResult:
-        """Run one program beside the shell, whose state it neither sees nor changes."""
+        """Run one program beside the shell, whose state it neither sees nor changes.
+
+        Programs, reads and writes may overlap. A timeout ends only what this program started.
+        """
         if len(stdin) > self._settings.memory // 4:
             raise InputError("A program's input may be a quarter of --memory. Use a file instead.")
         request = {"op": "spawn", "argv": list(argv), "cwd": cwd, "env": dict(env or {})}
@@ -76,7 +82,7 @@ class DockerShell:
             wanted = min(CHUNK, size - len(content))
             request = {"op": "read", "offset": offset + len(content), "size": wanted}
             chunk, file_size = self._transfer(path, request, b"", max(wanted, 32))
-            content += chunk
+            content += chunk[:wanted]
             if len(chunk) < wanted or len(content) >= size:
                 return bytes(content), int(file_size) if file_size[:19].isdigit() else 0
 
@@ -86,8 +92,8 @@ class DockerShell:
                 path, {"op": "write", "append": start > 0}, content[start : start + CHUNK], 0
             )
 
-    def interrupt(self) -> None:
-        self._channel.interrupt()
+    def interrupt(self, thread: int) -> None:
+        self._channel.interrupt(thread)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -97,12 +103,15 @@ class DockerShell:
             container = Container(engine, image, self._settings)
             cleanup.callback(container.remove)
             try:
-                self._channel = Channel(container.start(case.root, copy=copy))
+                stream = container.start(case.root, copy=copy)
             except SandboxError as error:
                 # Engines refuse a path that is unshared, or oddly spelled, in many ways.
                 if isinstance(error.__cause__, APIError) and not copy:
                     raise CaseNotVisible(str(error)) from error
                 raise
+            # Two ends of two streams, or a chunk of a file and its size.
+            largest = max(4 * output.bytes_to_keep(self._settings.max_output), CHUNK + SAMPLE_SIZE)
+            self._channel = Channel(stream, max_payload=largest, calls_at_once=self.calls_at_once)
             cleanup.callback(self._channel.close)
             facts = self._greet(image, case)
             described = container.inspect()
@@ -145,7 +154,7 @@ class DockerShell:
             "sample_size": SAMPLE_SIZE,
         }
         try:
-            facts, sample = self._channel.ask(hello, b"", isolation.Facts, SAMPLE_SIZE)
+            facts, sample = self._channel.ask(hello, b"", isolation.Facts, alone=True)
         except SandboxError as error:
             if self._settings.image is None:
                 raise
@@ -183,7 +192,8 @@ class DockerShell:
     def _ask(
         self, request: dict[str, Any], payload: bytes, keep: int
     ) -> tuple[Finished, bytes, bytes]:
-        reply, body = self._channel.ask({**request, "keep": keep}, payload, Finished, 4 * keep)
+        alone = request["op"] == "run"
+        reply, body = self._channel.ask({**request, "keep": keep}, payload, Finished, alone=alone)
         return reply, body[: reply.stdout_kept], body[reply.stdout_kept :]
 
 

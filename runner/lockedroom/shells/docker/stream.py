@@ -13,6 +13,7 @@ STDOUT, STDERR = 1, 2
 LENGTHS = struct.Struct(">II")
 MAX_HEADER = 64 << 10
 MAX_LAST_WORDS = 2000
+TOO_SLOW = "it did not answer in time"
 
 
 class StreamBroken(Exception):
@@ -77,6 +78,9 @@ class Stream:
                 self._limit_wait(deadline)
                 data = self._socket.recv(1 << 16)
             except OSError as error:
+                # A sending thread may have put its own, shorter, time limit on the socket.
+                if isinstance(error, TimeoutError) and time.monotonic() < deadline:
+                    continue
                 raise self._broken(error) from error
             if not data:
                 raise self._broken(None)
@@ -107,6 +111,6 @@ class Stream:
 
     def _broken(self, error: OSError | None) -> StreamBroken:
         if isinstance(error, TimeoutError):
-            return StreamBroken("it did not answer in time")
+            return StreamBroken(TOO_SLOW)
         last_words = self._last_words.decode(errors="replace").strip()
         return StreamBroken(last_words or "its container was stopped or removed, or the engine was")

@@ -58,6 +58,7 @@ class EmulatedShell:
         self._settings = settings
         self._lock = threading.Lock()
         self._state: Json = {"cwd": CASE_FILES, "env": base.ENVIRONMENT}
+        self._served_thread: int | None = None
         self._is_closed = False
         self._worker: subprocess.Popen[bytes] | None = None
         self.identity = ShellIdentity(name=settings.shell, versions={settings.shell: self._start()})
@@ -90,13 +91,13 @@ class EmulatedShell:
     def write(self, path: str, content: bytes) -> None:
         self._transfer(path, {"op": "write", "content": base64.b64encode(content).decode()})
 
-    def interrupt(self) -> None:
-        if self._lock.locked() and (worker := self._worker):
+    def interrupt(self, thread: int | None) -> None:
+        if thread is not None and thread == self._served_thread and (worker := self._worker):
             worker.kill()
 
     def close(self) -> None:
         self._is_closed = True
-        self.interrupt()
+        self.interrupt(self._served_thread)
         with self._lock:
             self._stop()
 
@@ -112,9 +113,13 @@ class EmulatedShell:
 
     def _ask(self, request: Json, patience: float) -> Answer:
         with self._lock:
-            if self._worker is None and not self._is_closed:
-                self._start()
-            return self._exchange(request, patience)
+            self._served_thread = threading.get_ident()
+            try:
+                if self._worker is None and not self._is_closed:
+                    self._start()
+                return self._exchange(request, patience)
+            finally:
+                self._served_thread = None
 
     def _start(self) -> str:
         # Its own session keeps a terminal's Ctrl-C from it, and it gets none of our environment.
