@@ -1,5 +1,6 @@
 """A real Ray cluster of two nodes, on loopback."""
 
+import json
 import os
 import shutil
 import signal
@@ -95,7 +96,10 @@ def test_results_equal_a_local_runs_though_a_node_dies_halfway(cluster, keyed, e
         (len(results("ray")) < 3 or released.wait(120)) and explorer.usual(request)
     )
 
-    driver = subprocess.Popen([*LOCKEDROOM, *map(str, command), "--out", "ray", "--ray", address])
+    driver = subprocess.Popen(
+        [*LOCKEDROOM, *map(str, command), "--json", "--out", "ray", "--ray", address],
+        stdout=subprocess.PIPE,
+    )
     try:
         eventually(
             lambda: (
@@ -105,7 +109,8 @@ def test_results_equal_a_local_runs_though_a_node_dies_halfway(cluster, keyed, e
         )
         kill_tree(second_node)
         released.set()
-        assert driver.wait(300) == 0
+        printed, _ = driver.communicate(timeout=300)
+        assert driver.returncode == 0 and json.loads(printed)[0]["runs"] == 8
     finally:
         kill_tree(driver)
 

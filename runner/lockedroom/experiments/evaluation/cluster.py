@@ -6,15 +6,15 @@ import itertools
 import json
 import logging
 import os
+import sys
 import tarfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import ray
 from ray.exceptions import RayError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from lockedroom.cases import Case, open_case
 from lockedroom.cases.opening import LEASE_KIND
@@ -29,6 +29,8 @@ from lockedroom.verdicts.forms import load_form
 MAX_CASE = 2 << 30
 # A run mostly waits for its model.
 CPUS_PER_RUN = 0.25
+# The one node that the cluster cannot outlive.
+ON_HEAD_NODE = {"node:__internal_head__": 0.001}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,12 +77,11 @@ def on_cluster(
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise SandboxError(f"Cannot join Ray at {address}: {error} Check `ray status`.") from None
     try:
-        # Beside this process, so that it lasts as long as the evaluation does.
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
-        pacer = ActorPacer(
-            ray.remote(SharedPacer).options(num_cpus=0, scheduling_strategy=here).remote(tokens)
-        )
-        yield pacer, _dispatch(orders, cases, folder, jobs, pacer)
+        actor = ray.remote(SharedPacer).options(num_cpus=0, resources=ON_HEAD_NODE).remote(tokens)
+        pacer = ActorPacer(actor)
+        # Ray prints its news of dead nodes to stdout, which belongs to --json.
+        with redirect_stdout(sys.stderr):
+            yield pacer, _dispatch(orders, cases, folder, jobs, pacer)
     except RayError as error:
         raise SandboxError(f"The Ray cluster failed: {error} The same command resumes.") from None
     finally:

@@ -77,8 +77,8 @@ def _inspect(engine: Engine, name: str) -> Image | None:
 
 
 def _build(engine: Engine, tag: str) -> None:
-    log.warning("Building the sandbox image. This happens once and takes about a minute.")
     base = _ensure_base(engine)
+    log.warning("Building the sandbox image. This happens once and takes under a minute.")
     last_lines: deque[str] = deque(maxlen=8)
     with engine_errors("build the image"):
         for event in engine.api.build(
@@ -114,7 +114,7 @@ def _ensure_base(engine: Engine) -> str:
             f"Cannot pull Debian's image ({failure}). Let the engine reach its registry, "
             "or install mmdebstrap so that an equivalent can be made here."
         )
-    log.warning("  Debian's image cannot be pulled. Making an equivalent with mmdebstrap.")
+    log.warning("Making an equivalent of Debian's image with mmdebstrap.")
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "base.tar")
         command = ["mmdebstrap", "--variant=minbase", "bookworm", str(root)]
@@ -131,7 +131,7 @@ def _ensure_base(engine: Engine) -> str:
 
 def _pull(engine: Engine, name: str) -> str | None:
     """Return why the pull failed, or None. docker-py puts no time limit on one."""
-    log.warning(f"  Pulling {name}.")
+    log.warning(f"Pulling {name}.")
     events: queue.SimpleQueue[dict[str, str] | None] = queue.SimpleQueue()
 
     def pull() -> None:
