@@ -18,6 +18,7 @@ from supervisor.turn import Turn
 START_PATIENCE = 10
 TIDY_PATIENCE = 2
 SUBSTITUTION_GRACE = 2
+TIMED_OUT = 124
 LIMITS = [
     getattr(resource, f"RLIMIT_{name}")
     for name in ("NOFILE", "NPROC", "AS", "DATA", "FSIZE", "STACK")
@@ -36,11 +37,13 @@ class Bash:
         self._script: int | None = None
         self._previous: Turn | None = None
         self._next: Turn | None = None
+        self._last_status = 0
         self._loss_admitted = False
         self.version = self._start().stdout.kept().decode().strip()
 
     def run(self, command: bytearray, timeout: float, keep: int) -> Outcome:
         deadline = time.monotonic() + timeout
+        was_admitted, self._loss_admitted = self._loss_admitted, False
         self._await_tidying(min(timeout / 2, TIDY_PATIENCE))
         restarted = not self._is_usable()
         if restarted:
@@ -55,8 +58,8 @@ class Bash:
         # Bash does not wait for `tee >(sort)`, whose output still belongs to this command.
         grace = SUBSTITUTION_GRACE if b">(" in command else GRACE
         outcome = self._execute(turn, deadline, keep, grace)
-        outcome.restarted = restarted and not self._loss_admitted
-        self._loss_admitted = False
+        outcome.restarted = restarted and not was_admitted
+        self._last_status = TIMED_OUT if outcome.status is None else outcome.status
         return outcome
 
     def admit_loss(self) -> bool:
@@ -73,7 +76,7 @@ class Bash:
         self._await_tidying(0)
         if self._next is None and self._script is not None:
             try:
-                self._next = Turn(self._script)
+                self._next = Turn(self._script, self._last_status)
             except OSError:
                 return
 
@@ -117,7 +120,7 @@ class Bash:
     def _take_turn(self, command: bytes | bytearray) -> Turn:
         assert self._script is not None
         control.new_file("cmd", command)
-        turn, self._next = self._next or Turn(self._script), None
+        turn, self._next = self._next or Turn(self._script, self._last_status), None
         return turn
 
     def _execute(self, turn: Turn, deadline: float, keep: int, grace: float = GRACE) -> Outcome:

@@ -83,7 +83,8 @@ class Supervisor:
             self.processes.kill_all()
             outcome, cancelled = Outcome(None, Capture(-1, 0), Capture(-1, 0)), True
         met |= self._limits_met(outcome)
-        outcome.restarted |= self.bash.admit_loss()
+        # Nobody reads the result of a cancelled call, so its news waits for the next.
+        outcome.restarted |= not cancelled and self.bash.admit_loss()
         _reply(request["id"], outcome, met, cancelled)
         self.bash.get_ready()
 

@@ -14,9 +14,10 @@ from __future__ import annotations
 CONTROL_MOUNT = "/run/lockedroom"
 CONTROL = CONTROL_MOUNT + "/shell"
 
-# Prints, between NULs, code that brings back the directory, exported variables and functions.
-_DUMP = r"""\builtin printf "\0cd -- %q\n" "${PWD-}"; \builtin export -p
-\builtin shopt -p extglob; \builtin declare -f; \builtin printf "\0" """
+# Prints, between NULs, code that brings back the directory, exported variables, functions and
+# `shopt` settings. A function may have been defined while extglob was on.
+_DUMP = r"""\builtin printf "\0cd -- %q; shopt -s extglob\n" "${PWD-}"; \builtin export -p
+\builtin declare -f; \builtin printf "shopt -u extglob; shopt -s %s\0" "${BASHOPTS//:/ }" """
 
 _ON_EXIT = r'\builtin eval "$__lr_dump" >"$__lr/done"'
 
@@ -41,14 +42,16 @@ LINE_END = b"\n\n"
 LAST_WORDS = b'\\builtin exit "$__lr_status"; /bin/sh -c "exit $__lr_status"\n'
 
 
-def line_start(token: str) -> bytes:
+def line_start(token: str, last_status: int) -> bytes:
     """Run the file `cmd`, then write `token`, the status and the state to the FIFO `done`.
 
     Bash reads a FIFO a byte at a time, so this is sent ahead, while it is idle.
     """
+    # `read` meets the end of the file, and so leaves 1.
+    set_last_status = {0: "((1));", 1: ""}.get(last_status, rf"(\builtin exit {last_status});")
     return (
         # Not $(<cmd), which strips final newlines and leaks memory in bash 5.2.
-        r'\builtin read -rN9999999 __lr_cmd <"$__lr/cmd";'
+        rf'\builtin read -rN9999999 __lr_cmd <"$__lr/cmd";{set_last_status}'
         r'{ \builtin eval -- "$__lr_cmd" <&$((LINENO=1,0))'
         r'&&__lr_ok(){ :;};} </dev/null >"$__lr/out" 2>"$__lr/err";'
         rf'{{ \builtin echo "{token}$__lr_status";\builtin eval "$__lr_tidy";}}'

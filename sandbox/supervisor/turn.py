@@ -12,7 +12,7 @@ MAX_STATE = 1 << 20
 
 
 class Turn:
-    def __init__(self, script: int) -> None:
+    def __init__(self, script: int, last_status: int) -> None:
         fds: list[int] = []
         try:
             for name in ("out", "err", "done"):
@@ -26,7 +26,7 @@ class Turn:
         self.status: int | None = None
         # The status follows this, and the command never sees it.
         self._token = os.urandom(6).hex() + ":"
-        os.write(script, line_start(self._token))
+        os.write(script, line_start(self._token, last_status))
 
     def read_report(self) -> None:
         if self.report.read() and self.status is None:

@@ -3,12 +3,14 @@
 _ENDS_SANDBOX = "the limit falls on gVisor's own kernel, so meeting it ends the sandbox"
 _OPEN_PID_1 = "gVisor does not hide PID 1's descriptors, so junk sent there ends the sandbox"
 _WAITS = "it waits for background jobs"
+_FORGETS_STATUS = "`$?` starts at 0 in each call"
 _survives = "test_survives_what_a_command_does_to_it[{}]".format
 
 GAPS = {
     "docker": {},
     "bashkit": {
         _survives("group killed"): "it has no process groups",
+        "test_last_status_persists": _FORGETS_STATUS,
         "test_background_job_neither_delays_nor_leaks": _WAITS,
     },
     "just-bash": {
@@ -20,6 +22,7 @@ GAPS = {
         _survives("posix"): "it refuses `set -k`",
         _survives("return"): "a stray `return` has status 1",
         "test_directory_variables_and_functions_persist": "functions cannot be passed back to it",
+        "test_last_status_persists": _FORGETS_STATUS,
         "test_background_job_neither_delays_nor_leaks": _WAITS,
         "test_timeout_keeps_output_so_far": "it drops its output when it is stopped",
     },

@@ -145,6 +145,13 @@ def test_directory_and_exports_outlive_the_shell(shell, ending):
     expect(shell, 'pwd; echo "$shared"', '/case-files/sub\ntwo\nlines "q"\n')
 
 
+def test_last_status_persists(shell):
+    expect(shell, "echo $?", "0\n")
+    for status in (1, 7, 0):
+        shell.run(f"(exit {status})")
+        expect(shell, "echo $?", f"{status}\n")
+
+
 def test_scratch_files_outlive_a_timeout(shell):
     shell.run("echo kept >/workspace/f")
     assert shell.run("while :; do :; done", timeout=0.5).timed_out

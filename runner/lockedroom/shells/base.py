@@ -13,7 +13,15 @@ from lockedroom.settings import CASE_FILES, WORKSPACE
 from lockedroom.text import well_formed
 
 MAX_COMMAND = 4 << 20
-ENVIRONMENT = {"HOME": WORKSPACE, "LANG": "C.UTF-8", "TZ": "UTC", "TERM": "dumb", "PAGER": "cat"}
+ENVIRONMENT = {
+    "HOME": WORKSPACE,
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "TERM": "dumb",
+    "PAGER": "cat",
+    # So that a script that times out still shows what it had printed.
+    "PYTHONUNBUFFERED": "1",
+}
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,10 @@ def shell_tools(shell: Shell, settings: SandboxSettings) -> list[Tool[Any]]:
 
     about_bash = (
         f"Run a command in bash. It starts in {CASE_FILES}, which is read-only; {WORKSPACE} is "
-        "for your own files. The directory, variables and functions persist; `set` options, traps "
-        f"and $? do not. There is no network and no stdin. Limits: {settings.timeout:g} s, and "
-        f"{settings.max_output:,} characters of output."
+        "for your own files. The directory, variables and functions persist; `set` options and "
+        f"traps do not. There is no network and no stdin. Limits: {settings.timeout:g} s, and "
+        f"{settings.max_output:,} characters of output. If SQLite cannot open a database here, "
+        "name it as 'file:PATH?immutable=1'."
     )
     return [
         Tool("bash", about_bash, BashArguments, bash),

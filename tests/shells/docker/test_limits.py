@@ -40,6 +40,20 @@ def test_restart_is_told_once_and_keeps_functions(start, folder):
     assert (after.stdout, after.notes) == ("f\n/case-files/sub\n", ())
 
 
+def test_shopt_settings_outlive_the_shell(start, folder):
+    shell = start(folder)
+    shell.run("shopt -s globstar extglob")
+    shell.run("f() { case x in +(x)) echo f;; esac; }; shopt -u extglob; exit")
+    after = shell.run("type -t f; echo **/other.txt; shopt -q extglob")
+    assert after.stdout == "function\nsub/other.txt\n"
+    assert shell.run("echo $?").stdout == "1\n"
+
+
+def test_python_that_is_killed_keeps_its_output_so_far(start, folder):
+    killed = start(folder).run("python3 -c 'import os; print(1); os.kill(os.getpid(), 9)'")
+    assert (killed.stdout, killed.exit_code) == ("1\n", 137)
+
+
 def test_shell_killed_between_commands_is_replaced(start, folder):
     shell = start(folder)
     shell.run("export a=1")
@@ -148,6 +162,11 @@ def test_file_tools_cannot_reach_the_stream(start, folder, path):
     with pytest.raises(OSError):
         shell.write(path, b"\0\0\0\2\0\0\0\0{}")
     assert shell.run("echo ok").stdout == "ok\n"
+
+
+def test_device_is_not_read_as_a_file(start, folder):
+    with pytest.raises(OSError, match="Invalid argument"):
+        start(folder).read("/dev/zero", 0, 10)
 
 
 def test_interrupted_command_is_ended_and_the_sandbox_goes_on(start, folder):
