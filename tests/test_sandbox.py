@@ -25,6 +25,11 @@ def test_mistyped_keyword():
         Sandbox("thornwood", timout=5)
 
 
+def test_command_must_be_text(folder):
+    with Sandbox(folder, shell="bashkit") as box, pytest.raises(InputError, match="shlex"):
+        box.run(["ls", "-l"])
+
+
 def test_bad_call_from_another_loop_is_a_result(folder):
     with Sandbox(folder) as box:
         assert json.loads(box.call_tool("bash", '{"command": "echo hi"}'))["stdout"] == "hi\n"
@@ -40,6 +45,7 @@ def test_async_calls_run_together_and_cancel(folder, cache, shell):
             for patience in (0.001, 0.3):
                 with pytest.raises(TimeoutError):
                     await asyncio.wait_for(box.run("sleep 999"), patience)
+            assert "restarted" in (await box.run("true")).notes[0]
             assert "Ada" in await box.call_tool(
                 box.tools[1]["function"]["name"], {"path": "note.txt"}
             )

@@ -8,7 +8,7 @@ from typing import Any, Self, Unpack
 import anyio
 
 from lockedroom.cases import CaseSource, open_case
-from lockedroom.errors import SandboxError
+from lockedroom.errors import InputError, SandboxError
 from lockedroom.models.calls import parse_arguments
 from lockedroom.settings import SandboxOptions, SandboxSettings
 from lockedroom.shells import CommandResult, open_shell
@@ -45,6 +45,8 @@ class Sandbox:
         Raises:
             SandboxError: The sandbox is closed or broken. A failing command is a result.
         """
+        if not isinstance(command, str):
+            raise InputError("A command is one string of bash. For a list, use shlex.join.")
         if timeout is not None:
             timeout = SandboxSettings.of({"timeout": timeout}).timeout
         return self._shell.run(command, timeout)

@@ -82,9 +82,11 @@ def test_citation_that_the_emulator_would_have_hidden(recorded, just_bash):
 
 
 # Not thornwood, whose `find` lists names in the file system's own order.
-@pytest.mark.parametrize("case", ["bookshop", "halcyon"])
-def test_replay_finds_no_difference_in_the_bundled_run(case):
-    done = cli("replay", bundled.RECORDINGS / f"{case}.jsonl", "--json")
+@pytest.mark.parametrize(
+    ("case", "shell"), [("bookshop", "docker"), ("bookshop", "bashkit"), ("halcyon", "docker")]
+)
+def test_replay_finds_no_difference_in_the_bundled_run(case, shell):
+    done = cli("replay", bundled.RECORDINGS / f"{case}.jsonl", "--shell", shell, "--json")
     replayed = json.loads(done.stdout)
     assert (done.returncode, replayed["differences"], replayed["correct"]) == (0, [], True)
 

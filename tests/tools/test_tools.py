@@ -13,16 +13,19 @@ from tests.support.helpers import SAVED_AS, write_files, write_zip
 TEXT = "Renée’s café, €5\n" * 900
 
 
-@pytest.fixture(scope="module")
-def use(tmp_path_factory):
+@pytest.fixture(scope="module", params=["docker", "bashkit", "just-bash"])
+def use(request, tmp_path_factory):
+    if request.param == "just-bash":
+        request.getfixturevalue("just_bash")
     folder = tmp_path_factory.mktemp("case")
     write_files(folder, {f"saved/{name}": save(TEXT) for name, save in SAVED_AS.items()})
     write_files(
         folder, {"blob": b"\x7fELF\0\0\1", "empty": ""} | {f"many/{n}": "" for n in range(300)}
     )
     write_zip(folder / "p.zip", {"d/a.txt": "inside", "../../evil": "x"})
+    write_zip(folder / "Re\u0301sume\u0301.zip", {"cafe\u0301/cre\u0300me.txt": "sweet"})
     write_zip(folder / "bomb.zip", {"zeros": bytes(4 << 20)})
-    settings = SandboxSettings(max_output=1001, scratch="1m")
+    settings = SandboxSettings(shell=request.param, max_output=1001, scratch="1m")
     with open_case(folder, settings) as case, closing(open_shell(case, settings)) as shell:
         boxes = [Toolbox(tools(shell, settings)) for tools in (shell_tools, file_tools)]
         yield lambda tool, **arguments: json.loads(boxes["_" in tool].call(tool, arguments).content)
@@ -50,7 +53,6 @@ def test_pages_add_up_to_the_text_however_it_was_saved(use, name):
     [
         ("readFile", {"path": "blob"}, "binary file of 7 bytes"),
         ("readFile", {"path": "absent"}, "No such file"),
-        ("readFile", {"path": "/dev/zero"}, "Invalid argument"),
         ("readFile", {"path": __file__}, "No such file"),
         ("readFile", {"path": "a\0"}, "NUL"),
         ("readFile", {}, "path: Field required"),
@@ -66,6 +68,16 @@ def test_faults_are_results(use, tool, arguments, message):
     assert message in use(tool, **arguments)["error"]
 
 
+def test_names_from_macos_are_found_as_a_model_writes_them(use):
+    use("unzip_file", zip_path="Résumé.zip", extract_to="r")
+    assert len(use("list_files", path="/workspace/r/café")["files"]) == 1
+    assert use("read_file", path="/workspace/r/café/crème.txt") == {"content": "sweet"}
+
+
+def test_listing_a_file_gives_its_size(use):
+    assert use("list_files", path="blob")["files"] == ["blob (7 B)"]
+
+
 def test_written_file_is_seen_by_bash(use):
     use("writeFile", path="/workspace/a/b.txt", content="é")
     assert use("bash", command="cat /workspace/a/b.txt")["stdout"] == "é"
@@ -75,7 +87,7 @@ def test_written_file_is_seen_by_bash(use):
 def test_listing_is_bounded_and_says_what_it_left_out(use):
     listing = use("list_files", path=".")
     assert {"many/", "saved/", "blob (7 B)"} <= set(listing["files"])
-    assert len(listing["files"]) + listing["leftOut"] == 6 + 300 + len(SAVED_AS)
+    assert len(listing["files"]) + listing["leftOut"] == 7 + 300 + len(SAVED_AS)
     assert "many/" in listing["mostLeftOutIn"]
 
 

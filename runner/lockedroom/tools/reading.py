@@ -1,6 +1,7 @@
 """Reading a file through the sandbox, a page at a time."""
 
 import codecs
+import unicodedata
 
 from pydantic import Field
 
@@ -22,10 +23,26 @@ class ReadArguments(Arguments):
 
 def read_tool(name: str, shell: Shell, settings: SandboxSettings) -> Tool[ReadArguments]:
     def read(arguments: ReadArguments, _seconds: float) -> ToolResult:
-        return _read_page(shell, arguments.path, arguments.offset, settings.max_output)
+        path = as_stored(shell, arguments.path)
+        return _read_page(shell, path, arguments.offset, settings.max_output)
 
     description = "Read a text file in any common encoding. A long one comes in pages."
     return Tool(name, description, ReadArguments, read)
+
+
+def as_stored(shell: Shell, path: str) -> str:
+    """macOS stores an accent apart from its letter, and a model writes the two as one."""
+    if path.isascii():
+        return path
+    for form in (path, unicodedata.normalize("NFD", path), unicodedata.normalize("NFC", path)):
+        try:
+            shell.read(form, 0, 0)
+        except FileNotFoundError:
+            continue
+        except IsADirectoryError:
+            return form
+        return form
+    return path
 
 
 def _read_page(shell: Shell, path: str, offset: int, page_size: int) -> ToolResult:

@@ -7,10 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lockedroom.cases import Case
-from lockedroom.errors import InputError
 from lockedroom.experiments.evaluation.store import Header
 from lockedroom.jsonish import Json, dumps
-from lockedroom.logs import log
 from lockedroom.settings import RunSettings, ShellName, ToolSetName
 from lockedroom.verdicts.forms import load_form
 
@@ -47,8 +45,6 @@ class Plan:
     def jobs(self, cases: Sequence[str]) -> list[Job]:
         """Every first repeat before any second, so that a batch stopped early is still balanced."""
         variants = list(self._variants())
-        if not variants:
-            raise InputError("--tools files needs --shell docker, so there is nothing to run.")
         return [
             Job(case, settings, repeat)
             for repeat in range(1, self.repeats + 1)
@@ -59,9 +55,6 @@ class Plan:
     def _variants(self) -> Iterator[RunSettings]:
         axes = (dict.fromkeys(axis) for axis in (self.models, self.shells, self.tool_sets))
         for model, shell, tools in itertools.product(*axes):
-            if tools == "files" and shell != "docker":
-                log.warning(f"Skipping --tools files on {shell}: it needs a container.")
-                continue
             changes = {"model": model, "shell": shell, "tools": tools}
             container = {} if shell == "docker" else {"image": None, "runtime": None}
             yield self.settings.model_copy(update=changes | container)

@@ -88,10 +88,14 @@ async def run(bash: bashkit.Bash, request: Json) -> Json:
 def transfer(files: bashkit.FileSystem, request: Json) -> Json:
     path = request["path"]
     try:
-        if request["op"] == "write":
-            if not files.exists(posixpath.dirname(path)):
-                files.mkdir(posixpath.dirname(path), recursive=True)
-            files.write_file(path, base64.b64decode(request["content"]))
+        if request["op"] == "scan":
+            return scan(files, path)
+        if request["op"] != "read":
+            folder = path if request["op"] == "mkdir" else posixpath.dirname(path)
+            if not files.exists(folder):
+                files.mkdir(folder, recursive=True)
+            if request["op"] == "write":
+                files.write_file(path, base64.b64decode(request["content"]))
             return {}
         content = files.read_file(path)
     except (RuntimeError, OSError, bashkit.BashError) as error:
@@ -102,6 +106,15 @@ def transfer(files: bashkit.FileSystem, request: Json) -> Json:
         }
     wanted = content[request["offset"] :][: request["size"]]
     return {"stdout": base64.b64encode(wanted).decode(), "size": len(content)}
+
+
+def scan(files: bashkit.FileSystem, folder: str) -> Json:
+    def size(metadata: Json) -> int | None:
+        return None if metadata["file_type"] == "directory" else int(metadata["size"])
+
+    if size(files.stat(folder)) is not None:
+        return {"error": "ENOTDIR"}
+    return {"entries": [(each["name"], size(each["metadata"])) for each in files.read_dir(folder)]}
 
 
 async def serve() -> None:

@@ -70,17 +70,30 @@ async function read({ path, offset, size }) {
   return { stdout: content.subarray(offset, offset + size).toString("base64"), size: content.length };
 }
 
+async function scan({ path }) {
+  if (!(await fs.stat(path)).isDirectory) return { error: "ENOTDIR" };
+  const describe = async (name) => {
+    const status = await fs.lstat(posix.join(path, name));
+    return [name, status.isDirectory ? null : status.size];
+  };
+  return { entries: await Promise.all((await fs.readdir(path)).map(describe)) };
+}
+
+async function mkdir({ path }) {
+  if (!(await fs.exists(path))) await fs.mkdir(path, { recursive: true });
+  return {};
+}
+
 async function write({ path, content }) {
-  const folder = posix.dirname(path);
-  if (!(await fs.exists(folder))) await fs.mkdir(folder, { recursive: true });
+  await mkdir({ path: posix.dirname(path) });
   await fs.writeFile(path, Buffer.from(content, "base64"));
   return {};
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
   const request = JSON.parse(line);
-  const answer = await { start, run, read, write }[request.op](request).catch((error) => {
-    if (request.op !== "read" && request.op !== "write") throw error;
+  const answer = await { start, run, read, scan, mkdir, write }[request.op](request).catch((error) => {
+    if (!("path" in request)) throw error;
     return { error: /^E[A-Z]+/.exec(error.message)?.[0] ?? "EIO" };
   });
   process.stdout.write(`${JSON.stringify(answer)}\n`);

@@ -25,7 +25,7 @@ PATIENCE = 60
 KILLED = 137
 RESTART_NOTE = (
     "The emulator was restarted. Its directory and variables were restored; functions, scratch "
-    "files and this command's output are gone."
+    "files and the interrupted command's output are gone."
 )
 
 
@@ -42,6 +42,8 @@ class Answer(BaseModel):
     # For a file: the name of an errno, and its size.
     error: str | None = None
     size: int = 0
+    # For a folder: each entry's name and size. A folder has no size.
+    entries: list[tuple[str, int | None]] = []
 
 
 class WorkerLost(Exception):
@@ -59,6 +61,7 @@ class EmulatedShell:
         self._lock = threading.Lock()
         self._state: Json = {"cwd": CASE_FILES, "env": base.ENVIRONMENT}
         self._served_thread: int | None = None
+        self._is_restart_untold = False
         self._is_closed = False
         self._worker: subprocess.Popen[bytes] | None = None
         self.identity = ShellIdentity(name=settings.shell, versions={settings.shell: self._start()})
@@ -74,10 +77,13 @@ class EmulatedShell:
             "timeout": limit,
             "keep": output.bytes_to_keep(max_output),
         }
-        notes = []
+        notes = [RESTART_NOTE] * self._is_restart_untold
+        self._is_restart_untold = False
         try:
             answer = self._ask(request, limit + OVERRUN)
         except WorkerLost as loss:
+            if self._is_restart_untold:
+                return base.CANCELLED
             answer = Answer(status=None if loss.timed_out else KILLED)
             crash = [] if loss.timed_out else ["The emulator crashed, or met the memory limit."]
             notes = [*crash, RESTART_NOTE]
@@ -91,8 +97,15 @@ class EmulatedShell:
     def write(self, path: str, content: bytes) -> None:
         self._transfer(path, {"op": "write", "content": base64.b64encode(content).decode()})
 
+    def scan(self, folder: str) -> list[tuple[str, int | None]]:
+        return self._transfer(folder, {"op": "scan"}).entries
+
+    def make_folder(self, path: str) -> None:
+        self._transfer(path, {"op": "mkdir"})
+
     def interrupt(self, thread: int | None) -> None:
         if thread is not None and thread == self._served_thread and (worker := self._worker):
+            self._is_restart_untold = True
             worker.kill()
 
     def close(self) -> None:
