@@ -2,12 +2,14 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from lockedroom.text import well_formed
 
 MAX_DEPTH = 64
+MAX_OBJECTS_TRIED = 50
 
 Json = dict[str, Any]
 
@@ -30,6 +32,19 @@ def storable(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list):
         return [storable(item, depth + 1) for item in value]
     return value
+
+
+def objects_in(prose: str) -> Iterator[Json]:
+    """The outermost JSON objects in a text."""
+    opening, decoder, position = re.compile(r'\{\s*"'), json.JSONDecoder(strict=False), 0
+    for _ in range(MAX_OBJECTS_TRIED):
+        if not (start := opening.search(prose, position)):
+            return
+        try:
+            found, position = decoder.raw_decode(prose, start.start())
+            yield storable(found)
+        except (ValueError, RecursionError):
+            position = start.end()
 
 
 def walk(value: Any) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 import io
 import os
 import tarfile
+import tracemalloc
 import zipfile
 
 import pytest
@@ -110,6 +111,23 @@ def test_limits_are_stated_and_adjustable(tmp_path, cache, kind, files, limit, v
         contents(path, **{f"max_archive_{limit}": value})
     assert list(cache.glob("runs/*/*")) == []
     assert contents(path, **{f"max_archive_{limit}": value * 2}) == files
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_dense_member_is_unpacked_in_little_memory_and_checked(tmp_path, method):
+    with zipfile.ZipFile(tmp_path / "z.zip", "w", method) as archive:
+        archive.writestr("zeros", bytes(40 << 20) + b"end")
+        archive.writestr("empty", "")
+        checksum = archive.getinfo("zeros").CRC.to_bytes(4, "little")
+    tracemalloc.start()
+    with open_case(tmp_path / "z.zip", SandboxSettings()) as case:
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert (case.root / "zeros").read_bytes() == bytes(40 << 20) + b"end"
+    assert peak < 20 << 20
+    (tmp_path / "z.zip").write_bytes((tmp_path / "z.zip").read_bytes().replace(checksum, bytes(4)))
+    with pytest.raises(InputError, match="corrupt"):
+        open_case(tmp_path / "z.zip", SandboxSettings())
 
 
 def test_encrypted_zip(tmp_path):

@@ -83,6 +83,8 @@ def test_files_folder_cannot_be_a_link_to_elsewhere(tmp_path, folder):
 
 def test_secrets_are_left_out_with_a_note(folder, caplog):
     secrets = {".env": "", "sub/.env.local": "", ".ssh/config": "", "a.pem": KEY, "deploy": KEY}
+    secrets |= {".env (1)": "", "config/master.key": "", "wide.pem": KEY.encode("utf-16")}
+    secrets |= {".git/modules/s/config": "url = https://me:token@example.org/s"}
     harmless = {".env.example": "", "cert.pem": "-----BEGIN CERTIFICATE-----", "id_rsa.pub": ""}
     write_files(folder, secrets | harmless)
     assert paths(folder) == sorted([*harmless, "note.txt", "sub/other.txt"])
@@ -98,6 +100,17 @@ def test_exclude(folder, glob):
 def test_exclude_that_matches_nothing_is_noted(folder, caplog):
     paths(folder, exclude=["sub", str(folder / "note.txt")])
     assert caplog.text.count("matched nothing") == 1
+
+
+def test_exclude_in_case_toml_that_matches_nothing_is_noted(tmp_path, caplog):
+    files = {"case.toml": 'exclude = ["files/a"]', "files/a": "", "files/case.toml~": ""}
+    assert paths(write_files(tmp_path / "c", files)) == ["a"]
+    assert "files/a matched nothing" in caplog.text
+
+
+def test_renamed_ssh_key_is_found_in_a_large_folder(folder, monkeypatch):
+    monkeypatch.setattr("lockedroom.cases.survey.FILES_SEARCHED_FOR_KEYS", 0)
+    assert "id_rsa_work" not in paths(write_files(folder, {"id_rsa_work": KEY}))
 
 
 def test_one_large_file_does_not_hide_a_key(folder):
@@ -145,6 +158,15 @@ def test_digest_follows_content_and_not_packing(tmp_path):
         ("1.5", "15", False),
         ("-5", "5", False),
         ("C++", "C", False),
+        ("-$500", "$500", False),
+        (">5", "<5", False),
+        ("$500", "€500", False),
+        ("किला", "कुली", False),
+        ("1500", "$1,500", True),
+        ("Jasper Iveson", "Mr. Jasper Iveson (the secretary)", True),
+        ("Jasper", "Jasper (or Carol)", False),
+        ("Mrs Iveson", "Mr Iveson", False),
+        ("Jasper Iveson", "Not Jasper Iveson", False),
     ],
 )
 def test_answer_matching(key, given, matches):

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from lockedroom import InputError
 from lockedroom.cases import open_case
 from lockedroom.settings import SandboxSettings
-from lockedroom.verdicts import Referee, make_task
+from lockedroom.verdicts import Referee, forms, make_task
 from lockedroom.verdicts.forms import load_form
 from tests.support.helpers import SAVED_AS, write_files, write_zip
 
@@ -114,11 +114,12 @@ def test_source_is_read_however_it_was_saved(folder, referee, save):
         ("p.zip/made/up.txt", [("unzip -p p.zip", QUOTE)], "unsupported"),
         ("2024/l.pdf", [("pdftotext 2023/l.pdf -", QUOTE)], "unsupported"),
         ("2024/l.pdf", [("cd 2024; pdftotext ./l.pdf -", QUOTE)], "observed"),
+        ("No #1.pdf", [('pdftotext "No #1.pdf" -', QUOTE)], "observed"),
         ("p.zip/note.txt", [("cat note.txt", QUOTE)], "unsupported"),
     ],
 )
 def test_sources_that_the_host_does_not_parse(folder, referee, source, calls, status):
-    write_files(folder, {"a b.pdf": "%PDF-1.4", "2024/l.pdf": "%PDF-1.4"})
+    write_files(folder, {"a b.pdf": "%PDF-1.4", "2024/l.pdf": "%PDF-1.4", "No #1.pdf": "%PDF-1.4"})
     write_zip(folder / "p.zip", {"d/r.txt": QUOTE})
     judge = referee()
     for command, stdout in calls:
@@ -169,6 +170,59 @@ def test_schema_file_and_citations_at_any_depth(tmp_path, referee, save):
     assert "required" in judge.rule({}).problems[0]
 
 
+def fields(**properties):
+    return {"properties": properties}
+
+
+@pytest.mark.parametrize(
+    ("schema", "cite"),
+    [
+        (
+            fields(source={}, passages={"items": fields(quote={})}),
+            lambda quote: {"source": "note.txt", "passages": [{"quote": quote}]},
+        ),
+        (fields(Source={}, Quote={}), lambda quote: {"Source": "note.txt", "Quote": quote}),
+        (
+            {"allOf": [fields(source={}), fields(quote={})]},
+            lambda quote: {"source": "note.txt", "quote": quote},
+        ),
+        (
+            fields(bid=fields(quote={"type": "number"}), proof=CITED),
+            lambda quote: {"bid": {"quote": 9}, "proof": {"source": "note.txt", "quote": quote}},
+        ),
+        (
+            {
+                "$schema": "http://json-schema.org/draft-07/schema#",
+                "definitions": {"c": {"$id": "#cited", **CITED}},
+                **fields(proof={"$ref": "#cited"}),
+            },
+            lambda quote: {"proof": {"source": "note.txt", "quote": quote}},
+        ),
+    ],
+    ids=["source above", "capitals", "split", "a price", "anchor"],
+)
+def test_citations_are_found_in_any_shape(referee, schema, cite):
+    judge = referee(schema=schema)
+    verdicts = (cite(QUOTE), cite("invented words"), {})
+    assert [judge.rule(verdict).accepted for verdict in verdicts] == [True, False, False]
+
+
+def test_unused_definition_demands_no_evidence(referee):
+    assert referee(schema={"$defs": {"c": CITED}, **fields(a={})}).rule({"a": 1}).accepted
+
+
+def test_schema_cannot_hang_the_host(referee, monkeypatch):
+    monkeypatch.setattr(forms, "VALIDATION_PATIENCE", 1)
+    ruling = referee(schema=fields(a={"pattern": "^(a+)+$"})).rule({"a": "a" * 99 + "!"})
+    assert "took too long" in ruling.problems[0]
+
+
+@pytest.mark.parametrize("schema", [dict, list[BaseModel], 5])
+def test_schema_of_another_type_is_explained(schema):
+    with pytest.raises(InputError, match="subclass of pydantic"):
+        load_form(schema)
+
+
 def test_pydantic_model_keeps_a_field_named_title(referee):
     class Finding(BaseModel):
         title: str
@@ -190,6 +244,7 @@ def test_reference_is_never_fetched(model):
         ("{", "not valid JSON"),
         ('{"type": "array"}', "must describe an object"),
         ('{"required": 1}', "not a valid"),
+        ('{"answer": "string"}', "If it is an example"),
     ],
 )
 def test_bad_schema_is_explained(tmp_path, text, message):

@@ -15,18 +15,20 @@ SECRET = "likely secret"
 TRACE = "earlier trace"
 
 _SECRET_NAMES = (
-    *(".env", ".env[.~_-]*", "*.env", ".envrc"),
+    *(".env", ".env[ .~_-]*", "*.env", ".envrc"),
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk"),
     *("*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx", "*.tfstate", "*.tfstate.backup"),
     *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"),
-    *("credentials.json", ".ssh", ".gnupg", ".aws", ".kube", ".docker"),
+    *("credentials.json", "secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml"),
+    *("master.key", ".ssh", ".gnupg", ".aws", ".kube", ".docker"),
 )
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)), re.IGNORECASE)
 # Every name above starts or ends like this. Most names do not, and skip the slower pattern.
-_SUSPECT_STARTS = (".", "_", "id_", "credentials")
+_SUSPECT_STARTS = (".", "_", "id_", "credentials", "secrets", "master")
 _SUSPECT_ENDS = tuple(name[1:] for name in _SECRET_NAMES if name.startswith("*"))
 _TEMPLATE_ENDS = (".example", ".sample", ".template", ".dist")
 _ALWAYS_OPENED_ENDS = (".pem", "key", ".p8", ".asc", "key.json", "account.json", "config", ".jsonl")
+_MANIFEST_OR_BACKUP = re.compile(rf"[.#]?{re.escape(MANIFEST_NAME)}([~#.].*)?")
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----\s+[A-Za-z0-9+/]")
 _REMOTE_WITH_TOKEN = re.compile(rb"url = https?://[^/\s@]*(:[^/\s@]+|[^/\s@]{20})@")
 _TRACE_START = re.compile(rb'\{"event": "start", "time": [\d.]+, "format": \d+, "lockedroom"')
@@ -48,7 +50,7 @@ class Exclusions:
     def reason(self, folder: str, name: str, is_folder: bool) -> str | None:
         """Why `name`, in the case's `folder`, is left out."""
         # At any depth: a folder of cases holds their answer keys.
-        if name == MANIFEST_NAME:
+        if MANIFEST_NAME in name and _MANIFEST_OR_BACKUP.fullmatch(name):
             return EXCLUDED
         if self._spec:
             match = self._spec.check_file(_composed(folder + name + "/" * is_folder))
@@ -63,14 +65,18 @@ class Exclusions:
 
     def reason_in_content(self, path: str, *, thorough: bool) -> str | None:
         """Opening every file of a large case would take too long, so there the name decides."""
-        if self._include_secrets or not (thorough or path.endswith(_ALWAYS_OPENED_ENDS)):
+        is_likely = path.endswith(_ALWAYS_OPENED_ENDS) or "/id_" in path[-40:]
+        if self._include_secrets or not (thorough or is_likely):
             return None
-        start = _start_of(path)
+        # Without its NULs, a key that was saved as UTF-16 reads like any other.
+        start = _start_of(path).replace(b"\0", b"")
         if _TRACE_START.match(start):
             return TRACE
         # Service-account files keep their key in a JSON string.
         has_key = b"PRIVATE KEY" in start and _PRIVATE_KEY.search(start.replace(b"\\n", b"\n"))
-        has_token = path.endswith(".git/config") and _REMOTE_WITH_TOKEN.search(start)
+        has_token = (
+            "/.git/" in path and path.endswith("config") and _REMOTE_WITH_TOKEN.search(start)
+        )
         return SECRET if has_key or has_token else None
 
 

@@ -1,12 +1,11 @@
 """case.toml: what to ask about a case, and its answer key."""
 
-import re
 import tomllib
-import unicodedata
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from lockedroom.cases.answers import is_same_answer
 from lockedroom.errors import InputError, suggest
 from lockedroom.text import read_text
 
@@ -42,14 +41,7 @@ class Manifest(BaseModel):
     def accepts(self, answer: str) -> bool:
         """Whether `answer` is the key or an alias, whatever its case, accents and punctuation."""
         accepted = [] if self.answer is None else [self.answer, *self.aliases]
-        return answer_words(answer) in map(answer_words, accepted)
-
-
-def answer_words(text: str) -> list[str]:
-    decomposed = unicodedata.normalize("NFKD", text.casefold())
-    bare = "".join(char for char in decomposed if not unicodedata.combining(char))
-    # A sign or a decimal point is part of a number, and so are the + and # of C++ and C#.
-    return re.findall(r"(?:(?<!\w)-)?\d+(?:\.\d+)*|[^\W\d_]+[+#]*", bare)
+        return any(is_same_answer(key, answer) for key in accepted)
 
 
 def load_manifest(path: Path) -> Manifest:

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Literal
 
+from lockedroom.cases.inflating import open_zip_member
 from lockedroom.errors import InputError
 
 Kind = Literal["file", "folder", "link", "hard link", "special"]
@@ -44,13 +45,12 @@ def zip_members(archive: zipfile.ZipFile) -> Iterator[Member]:
         kind: Kind = "folder" if name.endswith("/") else "file"
         target = ""
         if stat.S_ISLNK(mode):
-            with archive.open(info) as link:
+            with open_zip_member(archive, info) as link:
                 kind, target = "link", link.read(_MAX_LINK).decode(errors="replace")
         year, month, *rest = info.date_time
         modified = calendar.timegm((year, min(max(month, 1), 12), *rest))
-        yield Member(
-            name, kind, info.file_size, mode, modified, target, partial(archive.open, info)
-        )
+        opener = partial(open_zip_member, archive, info)
+        yield Member(name, kind, info.file_size, mode, modified, target, opener)
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:

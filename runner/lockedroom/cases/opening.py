@@ -13,7 +13,7 @@ from lockedroom.cases.survey import FILES_SEARCHED_FOR_KEYS
 from lockedroom.errors import InputError, suggest
 from lockedroom.leases import Lease
 from lockedroom.logs import log
-from lockedroom.settings import SandboxSettings
+from lockedroom.settings import CASE_FILES, SandboxSettings
 from lockedroom.text import counted
 
 CaseSource = str | os.PathLike[str]
@@ -81,9 +81,9 @@ def _open(path: Path, is_bundled: bool, settings: SandboxSettings, lease: Lease)
     for reason, paths in contents.left_out.items():
         left_out.setdefault(reason, []).extend(paths)
     _note_left_out(left_out)
-    for index, glob in enumerate(settings.exclude):
+    for index, glob in enumerate([*settings.exclude, *(manifest.exclude if manifest else ())]):
         if index not in exclusions.matched_globs:
-            log.warning(f"--exclude {glob} matched nothing. Paths start at the top of the case.")
+            log.warning(f"Excluding {glob} matched nothing. Paths start at {CASE_FILES}.")
     if contents.files > FILES_SEARCHED_FOR_KEYS and not settings.include_secrets:
         log.warning(f"Past {FILES_SEARCHED_FOR_KEYS:,} files, secrets are told by name alone.")
     if not contents.files:

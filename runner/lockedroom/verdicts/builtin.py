@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-from lockedroom.cases.manifest import answer_words
+from lockedroom.cases.answers import answer_words
 
 Score = Annotated[float, Field(ge=0, le=100, strict=True)]
 Text = Annotated[str, Field(min_length=1)]

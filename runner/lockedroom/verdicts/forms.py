@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
@@ -10,12 +12,15 @@ import jsonschema
 import referencing
 from pydantic import BaseModel, ValidationError
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
+from referencing.jsonschema import DRAFT202012, specification_with
 
 from lockedroom.errors import InputError
 from lockedroom.jsonish import Json, dumps, storable, walk
 from lockedroom.schemas import MAX_ERRORS, describe_errors, located, plain_schema, simplified
 from lockedroom.text import read_text, shorten
+from lockedroom.verdicts import validating
+
+VALIDATION_PATIENCE = 20
 
 SchemaSource = type[BaseModel] | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -44,35 +49,50 @@ class ModelForm:
 class SchemaForm:
     def __init__(self, schema: Any, name: str) -> None:
         self.schema = _of_an_object(schema, name)
-        dialect: Any = jsonschema.Draft202012Validator
-        if isinstance(schema.get("$schema"), str):
-            dialect = jsonschema.validators.validator_for(schema, default=dialect)
+        dialect = validating.dialect_of(schema)
         try:
             dialect.check_schema(schema)
         except jsonschema.SchemaError as error:
             problem = located(tuple(error.path), shorten(error.message, 200))
             raise InputError(f"{name} is not a valid JSON Schema. {problem}") from None
+        if not schema.keys() & {*dialect.VALIDATORS, "$schema"}:
+            raise InputError(
+                f"{name} is not a JSON Schema: any verdict would fit it. If it is an example, "
+                'describe its fields instead: {"type": "object", "properties": {"answer": ...}}.'
+            )
         _require_local_references(schema, name)
         self.offered = simplified(self.schema)
-        # An empty registry: the library's default one fetches any address that a $ref names.
-        self._validator = dialect(self.schema, registry=referencing.Registry())
 
     def problems(self, verdict: Json) -> list[str]:
+        """In a process that can be killed: a `pattern` or a `$ref` can take years to check."""
         try:
-            errors = list(self._validator.iter_errors(verdict))[:MAX_ERRORS]
-        except OverflowError:
-            return ["A number is too large."]
-        except (Unresolvable, RecursionError):
-            raise InputError("The schema has a $ref that leads nowhere, or to itself.") from None
-        return [located(tuple(error.path), shorten(error.message, 300)) for error in errors]
+            checked = subprocess.run(
+                [sys.executable, "-P", validating.__file__],
+                input=json.dumps([self.schema, verdict, MAX_ERRORS]).encode(),
+                capture_output=True,
+                timeout=VALIDATION_PATIENCE,
+            )
+        except subprocess.TimeoutExpired:
+            return ["Checking it against the schema took too long. Use shorter values."]
+        if checked.returncode == validating.BROKEN_REFERENCE:
+            raise InputError("The schema has a $ref that leads nowhere, or to itself.")
+        if checked.returncode:
+            return ["It could not be checked against the schema. Use plainer values."]
+        errors = json.loads(checked.stdout)
+        return [located(tuple(path), shorten(message, 300)) for path, message in errors]
 
 
 def load_form(source: SchemaSource) -> Form:
     """Raises InputError."""
-    if isinstance(source, type):
+    if isinstance(source, type) and issubclass(source, BaseModel):
         return ModelForm(source)
     if isinstance(source, Mapping):
         return SchemaForm(dict(source), "The schema")
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"schema= cannot be {shorten(repr(source), 80)}. Give a subclass of pydantic's "
+            "BaseModel, a JSON Schema as a dict, or the path of one."
+        )
     try:
         schema = storable(json.loads(read_text(Path(source))))
     except (ValueError, RecursionError) as error:
@@ -80,9 +100,17 @@ def load_form(source: SchemaSource) -> Form:
     return SchemaForm(schema, str(source))
 
 
-def expects_citations(schema: Json) -> bool:
-    described = (node.get("properties") for node in walk(schema) if isinstance(node, dict))
-    return any(isinstance(each, dict) and {"source", "quote"} <= each.keys() for each in described)
+def expects_citations(form: Form) -> bool:
+    described = (node.get("properties") for node in walk(form.offered) if isinstance(node, dict))
+    names = {name.lower() for each in described if isinstance(each, dict) for name in each}
+    return {"source", "quote"} <= names
+
+
+def top_fields(schema: Json) -> set[str]:
+    """The fields that a verdict may have, in any of the schema's alternatives."""
+    branches = [each for way in ("allOf", "anyOf", "oneOf") for each in schema.get(way, ())]
+    inner = (top_fields(branch) for branch in branches if isinstance(branch, dict))
+    return set(schema.get("properties", ())).union(*inner)
 
 
 def _of_an_object(schema: Any, name: str) -> Json:
@@ -95,9 +123,13 @@ def _of_an_object(schema: Any, name: str) -> Json:
 
 
 def _require_local_references(schema: Json, name: str) -> None:
-    resolver = referencing.Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-    for node in walk(schema):
-        if isinstance(node, dict) and isinstance(reference := node.get("$ref"), str):
+    specification = specification_with(str(schema.get("$schema")), default=DRAFT202012)
+    root = specification.create_resource(schema)
+    pending = [(root, referencing.Registry().resolver_with_root(root))]
+    while pending:
+        resource, resolver = pending.pop()
+        pending += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
+        if isinstance(resource.contents, dict) and (reference := resource.contents.get("$ref")):
             try:
                 resolver.lookup(reference)
             except (Unresolvable, ValueError):

@@ -6,6 +6,8 @@ import unicodedata
 from dataclasses import dataclass
 from typing import TextIO
 
+from lockedroom.verdicts.words import is_inside_word
+
 MIN_LETTERS = 8
 BLOCK = 1 << 20
 MIN_OVERLAP = 16 << 10
@@ -14,14 +16,18 @@ CONTEXT = 400
 _PLAIN_FORMS = {
     **dict.fromkeys("‘’‚‛′ʼ‹›", "'"),
     **dict.fromkeys("“”„‟«»", '"'),
-    **dict.fromkeys("‐‒–—―−", "-"),
+    **dict.fromkeys("‐‒−", "-"),
+    "―": "—",
     **dict.fromkeys("\u00ad\u200b\u2060\ufeff", ""),
 }
 _TYPOGRAPHY = re.compile(f"[{''.join(_PLAIN_FORMS)}]")
-# A quotation that wraps in Markdown has a > at the start of each line.
-_QUOTE_MARKERS = re.compile(r"^[ \t]*(?:>(?:[ \t]+|$))+", re.MULTILINE)
+# A quotation that wraps in Markdown or in a mail has > at the start of each line.
+_QUOTE_MARKERS = re.compile(r"^[ \t]*(?:>+(?:[ \t]+|$))+", re.MULTILINE)
 _ALL_BUT_SUPERSCRIPTS = re.compile("[^²³¹⁰⁴-⁹]+")
-_LETTER = "[A-Za-zÀ-ÖØ-öø-ӿ]"
+_COLOUR_CODE = re.compile(r"\x1b(?:\[[\d;]*(?:m|\Z)|\Z)")
+# A line may wrap after a hyphen, and anywhere in Chinese or Japanese.
+_UNSPACED = "[\u3001-\u30ff\u3400-\u9fff]"
+_WRAP_IN_WORD = re.compile(rf" (?:(?<=[^\W\d]- )(?=\w)|(?<={_UNSPACED} )(?={_UNSPACED}))")
 _EMPHASIS = re.compile(r"[*_`]+")
 
 
@@ -33,10 +39,7 @@ class Location:
 
 
 def normalise(text: str) -> str:
-    text = _fold(text)
-    if ">" in text:
-        text = _QUOTE_MARKERS.sub("", text)
-    return " ".join(_EMPHASIS.sub(_drop_emphasis, text).split())
+    return _without_dashes(_with_dashes(text))
 
 
 def is_trivial(quote: str) -> bool:
@@ -51,19 +54,34 @@ def find_quote(quote: str, text: TextIO, *, whole_words: bool = True) -> Locatio
     wanted = normalise(quote)
     # Normalising is slow, and a block that lacks this word need not be.
     landmark = max(re.findall(r"[A-Za-z0-9]+", wanted), key=len, default="")
-    pattern = re.compile(_as_whole_words(wanted) if whole_words else re.escape(wanted))
     overlap = max(MIN_OVERLAP, 8 * len(quote))
     window, lines_before = "", 0
     while block := text.read(BLOCK):
         lines_before += window.count("\n", 0, max(0, len(window) - overlap))
         window = window[-overlap:] + block + text.readline(MIN_OVERLAP)
-        plain = normalise(window) if landmark in _fold(window) else ""
-        if wanted in plain and (found := pattern.search(plain)):
-            return _locate(window, *found.span(), lines_before)
+        dashed = _with_dashes(window) if landmark in _fold(window) else ""
+        plain, start = _without_dashes(dashed), -1
+        while wanted and (start := plain.find(wanted, start + 1)) >= 0:
+            end = start + len(wanted)
+            if not (whole_words and (is_inside_word(dashed, start) or is_inside_word(dashed, end))):
+                return _locate(window, start, end, lines_before)
     return None
 
 
+def _with_dashes(text: str) -> str:
+    """Normalised, but for its dashes, which part words where a hyphen would join them."""
+    text = _fold(text)
+    if ">" in text:
+        text = _QUOTE_MARKERS.sub(_drop_quote_markers, text)
+    return _WRAP_IN_WORD.sub("", " ".join(_EMPHASIS.sub(_drop_emphasis, text).split()))
+
+
+def _without_dashes(text: str) -> str:
+    return text.replace("–", "-").replace("—", "-")
+
+
 def _fold(text: str) -> str:
+    text = _COLOUR_CODE.sub("", text)
     if text.isascii():
         return text
     composed = _ALL_BUT_SUPERSCRIPTS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
@@ -79,22 +97,19 @@ def _drop_emphasis(marks: re.Match[str]) -> str:
     """The marks in `2*3`, `user_id` and `a * b` are not emphasis."""
     before = marks.string[marks.start() - 1 : marks.start()] if marks.start() else ""
     after = marks.string[marks.end() : marks.end() + 1]
-    is_inside_word = _is_spaced_letter(before) and _is_spaced_letter(after)
+    joins_letters = _is_spaced_letter(before) and _is_spaced_letter(after)
     stands_alone = marks[0] == "*" and not before.strip() and not after.strip()
-    return marks[0] if is_inside_word or stands_alone else ""
+    return marks[0] if joins_letters or stands_alone else ""
 
 
-def _as_whole_words(wanted: str) -> str:
-    """So that "legal" is not found in "illegal", nor "$15" in "$150", nor "500" in "1,500"."""
-    pattern, first, last = re.escape(wanted), wanted[:1], wanted[-1:]
-    if first.isdigit():
-        thousands = r"(?<!\d,)" if re.match(r"\d{3}(?!\d)", wanted) else ""
-        pattern = rf"(?<!\d)(?<!\d\.)(?<!^-)(?<![ (]-){thousands}{pattern}"
-    elif _is_spaced_letter(first):
-        pattern = rf"(?<!{_LETTER}){pattern}"
-    if last.isdigit():
-        return rf"{pattern}(?!\d|\.\d|,\d\d\d(?!\d|-))"
-    return rf"{pattern}(?!{_LETTER})" if _is_spaced_letter(last) else pattern
+def _drop_quote_markers(marks: re.Match[str]) -> str:
+    """Before a number, and after a line that was going on, > is a comparison that wrapped."""
+    text, start = marks.string, marks.start()
+    if not start or not text[marks.end() : marks.end() + 1].isdigit():
+        return ""
+    line_before = text[text.rfind("\n", 0, start - 1) + 1 : start].strip()
+    is_going_on = line_before and line_before[0] != ">" and line_before[-1] not in ".:"
+    return marks[0] if is_going_on else ""
 
 
 def _locate(window: str, start: int, end: int, lines_before: int) -> Location:

@@ -1,9 +1,11 @@
 """The host's ruling on a whole verdict."""
 
+from collections.abc import Iterator
+
 from pydantic import BaseModel
 
 from lockedroom.cases import Case
-from lockedroom.jsonish import Json, dumps, walk
+from lockedroom.jsonish import Json, dumps
 from lockedroom.objects import Space
 from lockedroom.text import shorten
 from lockedroom.verdicts.citations import Citation, check_citation
@@ -40,8 +42,12 @@ class Referee:
             if isinstance(about, dict) and verdict.get(name, "") == about.get("description")
         ]
         well_formed = not problems
-        expected = expects_citations(self._form.schema)
-        cited = _cited_in(verdict, {"quote"} if expected else {"source", "quote"})
+        expected = expects_citations(self._form)
+        cited = [
+            (_as_text(source), _as_text(quote))
+            for source, quote in _claims_in(verdict, None)
+            if source is not None or (expected and quote is not None)
+        ]
         if len(cited) > MAX_CITATIONS:
             problems.append(f"There are {len(cited)} citations. Keep the best {MAX_CITATIONS}.")
         if well_formed and not cited and expected:
@@ -60,15 +66,17 @@ class Referee:
         )
 
 
-def _cited_in(verdict: Json, marks: set[str]) -> list[tuple[str, str]]:
-    """The source and quote of every object, at any depth, that claims a quote."""
-    return [
-        (_as_text(node.get("source")), _as_text(node["quote"]))
-        for node in walk(verdict)
-        if isinstance(node, dict) and marks <= node.keys()
-        # A schema may let a finding go without a citation, by making both null.
-        if (node.get("source"), node["quote"]) != (None, None)
-    ]
+def _claims_in(node: object, source: object) -> Iterator[tuple[object, object]]:
+    """Each quote at any depth, with the source beside it or, failing that, above it."""
+    if isinstance(node, dict):
+        fields = {name.lower(): value for name, value in node.items()}
+        source = fields.get("source", source)
+        # A number of that name is a price.
+        if "quote" in fields and not isinstance(fields["quote"], int | float):
+            yield source, fields["quote"]
+        node = list(node.values())
+    for inner in node if isinstance(node, list) else ():
+        yield from _claims_in(inner, source)
 
 
 def _as_text(value: object) -> str:

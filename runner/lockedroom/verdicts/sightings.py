@@ -9,20 +9,23 @@ from lockedroom.jsonish import Json, strings
 from lockedroom.settings import CASE_FILES
 from lockedroom.verdicts.quotes import normalise
 
+_QUOTED_OR_COMMENT = re.compile(r"""(?P<quoted>'[^']*'|"[^"]*"|\\.)|\s#.*""")
+
 
 @dataclass(frozen=True)
 class Sighting:
     step: int
     written: str
+    # The part of the call that can name a file.
+    paths: str
     shown: str
 
     def names(self, path: str) -> bool:
         """Whether the call holds the file's name, and not as that of another folder's file."""
         folder, name = posixpath.split(_unquoted(path))
         whole_name = rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)"
-        written = _unquoted(re.sub(r"\s#.*", "", self.written))
-        for found in re.finditer(whole_name, written):
-            before = written[max(0, found.start() - 300) : found.start()]
+        for found in re.finditer(whole_name, self.paths):
+            before = self.paths[max(0, found.start() - 300) : found.start()]
             in_a_named_folder = folder and re.search(r"\w/$", before)
             if not in_a_named_folder or before.endswith(posixpath.basename(folder) + "/"):
                 return True
@@ -36,7 +39,12 @@ class Sightings:
         self._unpacked: dict[str, str] = {}
 
     def add(self, step: int, tool: str, arguments: Json, content: str) -> None:
-        self._all.append(Sighting(step, "\n".join(strings(arguments)), shown_in(content)))
+        written = paths = "\n".join(strings(arguments))
+        if tool == "bash":
+            paths = _QUOTED_OR_COMMENT.sub(lambda found: found["quoted"] or "", written)
+        elif isinstance(path := arguments.get("path"), str):
+            paths += "\n" + self.origin(posixpath.normpath(path))
+        self._all.append(Sighting(step, written, _unquoted(paths), shown_in(content)))
         if tool == "unzip_file" and "path" in (result := json.loads(content)):
             archive = posixpath.join(CASE_FILES, arguments["zip_path"])
             self._unpacked[str(result["path"])] = self.origin(posixpath.normpath(archive))
