@@ -6,7 +6,7 @@ import json
 import pytest
 
 from lockedroom import InputError, ModelError, investigate
-from tests.support.helpers import events, write_files
+from tests.support.helpers import events, write_files, write_zip
 from tests.support.scripted import Raw, answer, bash, call, reply, tool_call
 
 INVENTED = answer(quote="Bo stole the key")
@@ -99,6 +99,13 @@ def test_verdict_written_as_text_is_checked_like_any(run, model, wrapping):
     assert "not in note.txt" in model.requests[1]["messages"][-1]["content"]
 
 
+@pytest.mark.parametrize("wrapping", ["<think>%s No.</think>%s", "Draft: %s Final: %s"])
+def test_last_verdict_in_the_text_counts(run, model, wrapping):
+    calls = (answer(name)["choices"][0]["message"]["tool_calls"][0] for name in ("Bo", "Ada"))
+    model.will(reply(content=wrapping % tuple(each["function"]["arguments"] for each in calls)))
+    assert run().verdict["answer"] == "Ada"
+
+
 def test_model_that_only_talks_is_stopped(run, model):
     model.always = reply(content="It was Ada.", finish="stop")
     outcome = run()
@@ -163,6 +170,26 @@ def test_approver_allows_changes_and_refuses(run, model):
     assert results[1]["argumentsChangedByUser"] and "refused" in results[2]["error"]
 
 
+def test_approver_may_edit_the_call_that_it_is_shown(run, model):
+    model.will(bash("echo a"), answer())
+    run(approve=lambda call: call.arguments.update(command="echo b") or True)
+    assert model.results()[0]["stdout"] == "b\n"
+    with pytest.raises(InputError, match="takes a function"):
+        run(approve=True)
+
+
+def test_members_of_archives_are_cited_by_where_they_came_from(run, model, folder, tmp_path):
+    inner = write_zip(tmp_path / "in.zip", {"deep.txt": "Ada kept the key"}).read_bytes()
+    write_zip(folder / "a/src.zip", {"in.zip": inner})
+    write_zip(folder / "b/src.zip", {"other.txt": ""})
+    for path in ("a/src.zip", "b/src.zip", "/workspace/src/in.zip"):
+        model.will(call("unzip_file", zip_path=path))
+    model.will(call("read_file", path="/workspace/in/deep.txt"))
+    model.will(answer(source="a/src.zip/in.zip/deep.txt"))
+    assert run(tools="files").citations[0].status == "observed"
+    assert model.results()[1] == {"path": "/workspace/src-2", "files": ["other.txt (0 B)"]}
+
+
 def test_files_tool_set_on_the_zipped_project(model):
     path = "/workspace/bookshop/requirements.txt"
     model.will(call("unzip_file", zip_path="bookshop.zip"), call("read_file", path=path))
@@ -207,6 +234,32 @@ def test_resume_after_a_kill_in_the_middle_of_a_line(stopped, model):
     assert investigate(resume=stopped).steps == 3
     assert model.results()[-1]["stdout"] == "other.txt\n"
     assert events(stopped)[-1]["status"] == "accepted"
+
+
+def test_resume_tells_the_model_of_its_new_budget(run, model):
+    model.will(bash("ls"), bash("ls"), answer())
+    assert investigate(resume=run(max_steps=2).trace, max_steps=80).status == "accepted"
+    assert "You now have 78 steps" in model.requests[-1]["messages"][-1]["content"]
+
+
+def test_resume_gives_a_model_that_only_talked_another_chance(run, model):
+    model.will(*[reply(content="", finish="length")] * 5, answer())
+    silent = run()
+    assert "replies were empty" in silent.reason
+    assert investigate(resume=silent.trace).status == "accepted"
+
+
+def test_resume_with_another_model_stays_on_its_server(stopped, model, caplog):
+    model.will(answer())
+    assert investigate(resume=stopped, model="openai/gpt-oss-120b").status == "accepted"
+    assert model.requests[-1]["model"] == "openai/gpt-oss-120b" and "Still using" in caplog.text
+
+
+def test_resume_passes_over_its_own_trace(run, model, folder):
+    model.will(Raw(401), answer())
+    with pytest.raises(ModelError):
+        run(trace=folder / "t.jsonl", include_secrets=True)
+    assert investigate(resume=folder / "t.jsonl").status == "accepted"
 
 
 def test_resume_refuses_changed_files(stopped, folder):

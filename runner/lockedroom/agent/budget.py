@@ -4,7 +4,7 @@ import time
 
 from lockedroom.agent import prompts
 from lockedroom.settings import RunSettings
-from lockedroom.traces.events import Responded, Ruled
+from lockedroom.traces.events import Responded, Resumed, Ruled, Told
 from lockedroom.traces.trace import Trace
 
 # A rejected verdict goes back to the model this many times.
@@ -39,6 +39,8 @@ class Budget:
         if len(self._trace.all(Ruled)) > MAX_RETURNS:
             return f"The verdict was rejected {MAX_RETURNS + 1} times."
         if self._idle_turns() >= min(MAX_IDLE_TURNS, self._settings.max_steps):
+            if not self._trace.all(Responded)[-1].turn.text.strip():
+                return "The model's replies were empty. Raise its server's limit on output."
             return "The model made no tool call. Check that it and its chat template support tools."
         if self.steps <= 0:
             return f"All {self._settings.max_steps} steps were used. Raise --max-steps."
@@ -46,6 +48,18 @@ class Budget:
             return f"All {self._settings.max_tokens:,} tokens were used. Raise --max-tokens."
         if not self.seconds:
             return f"The deadline of {self._settings.deadline:g} s passed. Raise --deadline."
+        return None
+
+    def news_on_resuming(self) -> str | None:
+        """What the model was told of its budget may no longer hold."""
+        resumptions = self._trace.all(Resumed)
+        if not resumptions or self.exhausted():
+            return None
+        before = resumptions[-2] if len(resumptions) > 1 else self._trace.start
+        last_told = self._trace.all(Told)[-1].text
+        was_told_to_end = last_told == prompts.LAST_STEP and self.steps > 1
+        if was_told_to_end or before.settings["max_steps"] != self._settings.max_steps:
+            return prompts.resumed_with(self.steps)
         return None
 
     def begin_step(self) -> tuple[bool, str | None]:
@@ -70,7 +84,9 @@ class Budget:
     def _idle_turns(self) -> int:
         count = 0
         for event in reversed(self._trace.events):
-            if isinstance(event, Ruled) or (isinstance(event, Responded) and event.turn.calls):
+            if isinstance(event, Ruled | Resumed) or (
+                isinstance(event, Responded) and event.turn.calls
+            ):
                 break
             count += isinstance(event, Responded)
         return count

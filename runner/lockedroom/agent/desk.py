@@ -2,22 +2,21 @@
 
 import json
 import math
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from lockedroom.agent import prompts
-from lockedroom.jsonish import Json, dumps, storable
+from lockedroom.jsonish import Json, dumps, objects_in
 from lockedroom.models import ToolCall, ToolSpec
 from lockedroom.tools import Toolbox, ToolResult
 from lockedroom.tools.toolbox import unknown_tool
 from lockedroom.traces.events import Answered, Ruled
 from lockedroom.traces.writer import TraceWriter
 from lockedroom.verdicts import Referee, Ruling, Task
+from lockedroom.verdicts.forms import top_fields
 
 SUBMIT = "submit_verdict"
 CHANGED_BY_USER = "argumentsChangedByUser"
-MAX_JSON_STARTS = 50
 
 #: Return True to allow a call, new arguments to change it, and anything else to refuse it.
 Approver = Callable[[ToolCall], bool | Mapping[str, Any] | None]
@@ -70,18 +69,12 @@ class Desk:
             )
 
     def verdict_in(self, text: str) -> Json | None:
-        """A verdict that was written out as JSON, bare or as the arguments of a call."""
-        fields = self.submit_spec.parameters.get("properties", {}).keys()
-        for start in list(re.finditer(r'\{\s*"', text))[:MAX_JSON_STARTS]:
-            try:
-                found: Json = storable(
-                    json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
-                )
-            except (ValueError, RecursionError):
-                continue
+        """The last verdict that was written out as JSON, bare or as the arguments of a call."""
+        fields = top_fields(self.submit_spec.parameters)
+        for found in reversed(list(objects_in(text.rpartition("</think>")[2]))):
             if found.get("name") == SUBMIT and isinstance(found.get("arguments"), dict):
                 return dict(found["arguments"])
-            if 2 * len(found.keys() & fields) > len(fields):
+            if 2 * len(found.keys() & fields) > min(len(fields), len(found)):
                 return found
         return None
 

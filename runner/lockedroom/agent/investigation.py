@@ -71,6 +71,8 @@ def conduct(
     approve: Approver | None = None,
     listener: Listener | None = None,
 ) -> Outcome:
+    if approve is not None and not callable(approve):
+        raise InputError("approve= takes a function, which is given each ToolCall.")
     trace_path = None if trace is None else Path(trace)
     earlier = None if resume is None else read_trace(Path(resume))
     as_code = ["approve"] * (approve is not None) + ["schema"] * isinstance(schema, type)
@@ -152,6 +154,8 @@ def _settings_to_resume(earlier: Trace, options: Mapping[str, Any]) -> RunSettin
 
 
 def _require_same_files(earlier: Trace, case: Case) -> None:
-    if changes := reopening.case_changes(earlier.start.case, case.identity):
+    changes = reopening.case_changes(earlier.start.case, case.identity)
+    itself = os.path.relpath(earlier.path.resolve(), case.identity.source)
+    if changes := [change for change in changes if change != f"{itself} was added"]:
         listed = "; ".join(changes[:5])
         raise InputError(f"The case is not as it was: {listed}. Restore it, or start a new run.")

@@ -26,6 +26,8 @@ class Agent:
     def run(self) -> str | None:
         """Go on from wherever the trace ends. Returns why no verdict was accepted, or None."""
         self._finish_interrupted_step()
+        if news := self.budget.news_on_resuming():
+            self._tell(news)
         while not self._is_accepted():
             if reason := self.budget.exhausted():
                 return reason
@@ -77,8 +79,11 @@ class Agent:
             desk.answer(step, call, self.budget.seconds)
         else:
             asked_at = time.monotonic()
-            decision = self.approve(call.model_copy(deep=True))
+            shown = call.model_copy(deep=True)
+            decision = self.approve(shown)
             self.budget.deadline += time.monotonic() - asked_at
+            if decision is True and shown.arguments != call.arguments:
+                decision = shown.arguments
             if decision is True:
                 desk.answer(step, call, self.budget.seconds)
             elif isinstance(decision, Mapping):

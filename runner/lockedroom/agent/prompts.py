@@ -61,3 +61,7 @@ def opening(task: Task) -> str:
 
 def steps_left(count: int) -> str:
     return f"{count} steps are left, and the last is for submit_verdict alone."
+
+
+def resumed_with(count: int) -> str:
+    return f"The budget has changed. You now have {count} steps, and every tool until the last."

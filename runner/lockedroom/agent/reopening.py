@@ -17,8 +17,11 @@ HARMLESS = ("timeout", "max_output", "exclude", "tools", "question", "runtime", 
 def settings_of(trace: Trace, given: Mapping[str, Any]) -> RunSettings:
     """For the user's own trace: its settings, but for those that are given."""
     inherited = {name: trace.settings.get(name) for name in RunSettings.model_fields}
-    if given.get("model"):
-        inherited.update(base_url=None, api=None)
+    if given.get("model") and given.get("base_url") is None and inherited["base_url"]:
+        # Dropping it would send what was read to a provider that the user never chose.
+        log.warning(f"Still using {inherited['base_url']}. Pass --base-url '' to leave it.")
+    elif given.get("model"):
+        inherited["api"] = None
     return RunSettings.of(inherited | {k: v for k, v in given.items() if v is not None})
 
 

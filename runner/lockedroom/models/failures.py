@@ -16,12 +16,16 @@ from lockedroom.text import shorten, well_formed
 # Servers share no code for these, so their words are all there is to go by.
 _OVERFLOW = re.compile(
     r"context_length_exceeded|maximum context length|exceeds the context window|prompt is too long"
-    r"|input token count|exceeds the available context size|exceed_context_size",
+    r"|input token count|exceeds the available context size|exceed_context_size"
+    r"|loaded with context length",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"api.key", re.IGNORECASE)
 _NO_CREDIT = re.compile(r"quota|billing|credit", re.IGNORECASE)
-_BAD_MODEL = re.compile(r"model_not_found|not a valid model|invalid model", re.IGNORECASE)
+_BAD_MODEL = re.compile(
+    r"model_not_found|not a valid model|invalid model|model (does )?not exist", re.IGNORECASE
+)
+_MODERATED = re.compile(r"moderation|flagged|content.(policy|filter)", re.IGNORECASE)
 _WORTH_RETRYING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "insufficient_quota": 429, "invalid_prompt": 400}
 
@@ -87,6 +91,9 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
     )
     if is_too_large or status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         return ContextOverflow(f"{said} Give the server a larger context, or use a model with one.")
+    # This request's fault, and not the key's, so the rest of a batch goes on.
+    if (is_bad_request or status == HTTPStatus.FORBIDDEN) and _MODERATED.search(labels + words):
+        return ModelError(f"{said} Its filter refused the case's text. Try another model.")
     if status in (401, 403) or (is_bad_request and _BAD_KEY.search(words)):
         return ModelRefused(f"{said} Set {endpoint.key_variable} to a key that may use this model.")
     if status == HTTPStatus.NOT_FOUND or _BAD_MODEL.search(f"{labels} {words}"):

@@ -71,9 +71,9 @@ class Trace:
 
     @property
     def best_ruling(self) -> Ruling | None:
-        """The last on a verdict that fits the schema."""
+        """The last that accepts or, failing that, the last on a verdict that fits the schema."""
         sound = [event.ruling for event in self.all(Ruled) if event.ruling.well_formed]
-        return sound[-1] if sound else None
+        return max(reversed(sound), key=lambda ruling: ruling.accepted, default=None)
 
 
 def read_trace(path: Path) -> Trace:
