@@ -48,6 +48,14 @@ print(json.dumps([sample.output.completion for sample in read_eval_log(log.locat
 """
 
 
+def run(script):
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr[-3000:] + done.stdout[-3000:]
+    return json.loads(done.stdout)
+
+
 @pytest.mark.parametrize(
     ("sandbox", "listing"),
     [
@@ -61,12 +69,53 @@ print(json.dumps([sample.output.completion for sample in read_eval_log(log.locat
     ids=["bare", "case", "config"],
 )
 def test_task(folder, cache, sandbox, listing):
-    done = subprocess.run(
-        [sys.executable, "-c", TASK.replace("SANDBOX", sandbox)],
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert done.returncode == 0, done.stderr[-3000:] + done.stdout[-3000:]
-    assert json.loads(done.stdout) == [f"file {n}\nset up\nnobody\n{listing}" for n in range(3)]
+    printed = run(TASK.replace("SANDBOX", sandbox))
+    assert printed == [f"file {n}\nset up\nnobody\n{listing}" for n in range(3)]
     assert list(cache.glob("runs/*/*")) == []
+
+
+OWN_TOOLS = """
+import json
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.solver import solver
+from inspect_ai.tool import bash_session, text_editor
+from inspect_ai.util import sandbox
+
+async def failure(call):
+    try:
+        await call
+    except Exception as error:
+        return error
+
+@solver
+def use():
+    async def solve(state, _):
+        await text_editor()(command="create", path="/workspace/a.txt", file_text="edited")
+        timed_out = await failure(sandbox().exec(["sh", "-c", "echo so far; sleep 99"], timeout=1))
+        print(json.dumps({
+            "session": await bash_session()(action="type_submit", input="cat /workspace/a.txt"),
+            "so far": timed_out.truncated_output,
+            "outside": str(await failure(sandbox().write_file("/app/x", ""))),
+            "no program": str(await failure(sandbox().exec([]))),
+            "NUL": (await sandbox().exec(["echo", "a\\0"])).stderr,
+        }))
+        return state
+    return solve
+
+task = Task([Sample("Go")], solver=use(), sandbox="lockedroom")
+(log,) = eval(task, model="mockllm/model", display="none")
+assert log.status == "success", log.error
+"""
+
+
+def test_inspects_own_tools_and_failures_that_say_why():
+    seen = run(OWN_TOOLS)
+    expected = {
+        "session": "edited",
+        "so far": "so far\n",
+        "outside": "/workspace or /tmp: '/app/x'",
+        "no program": "Name a program",
+        "NUL": "cannot hold NUL",
+    }
+    assert {name: seen[name] for name in expected if expected[name] not in seen[name]} == {}

@@ -14,6 +14,7 @@ from inspect_ai.util import (
     SandboxEnvironment,
     SandboxEnvironmentConfigType,
     SandboxEnvironmentLimits,
+    SandboxTimeoutError,
     SandboxUnavailableError,
     SandboxUserUnsupportedError,
     sandboxenv,
@@ -94,7 +95,7 @@ class LockedRoomEnvironment(SandboxEnvironment):
             user, lambda: self._shell.spawn(cmd, stdin=stdin, cwd=folder, env=env, timeout=limit)
         )
         if result.timed_out:
-            raise TimeoutError(result.notes[0])
+            raise SandboxTimeoutError(result.notes[0], result.stdout + result.stderr)
         if (result.exit_code, result.stderr) == (CANNOT_EXECUTE, f"{cmd[0]}: Permission denied\n"):
             raise PermissionError(errno.EACCES, "Permission denied", cmd[0])
         stderr = result.stderr + "".join(f"{note}\n" for note in result.notes)
@@ -103,7 +104,13 @@ class LockedRoomEnvironment(SandboxEnvironment):
     async def write_file(
         self, file: str, contents: str | bytes, *, user: str | None = None
     ) -> None:
-        await self._call(user, lambda: self._shell.write(_located(file), _as_bytes(contents)))
+        try:
+            await self._call(user, lambda: self._shell.write(_located(file), _as_bytes(contents)))
+        except OSError as error:
+            if error.errno != errno.EROFS:
+                raise
+            reason = f"Read-only file system. Give a relative path, or one in {WORKSPACE} or /tmp"
+            raise PermissionError(errno.EROFS, reason, file) from None
 
     @overload
     async def read_file(

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from lockedroom.settings import CASE_FILES, SCRATCH_FOLDERS, LimitName, SandboxSettings, show_size
+from lockedroom.settings import CASE_FILES, LimitName, SandboxSettings, show_size
 from lockedroom.shells.base import Check, IsolationBroken
 from lockedroom.shells.docker.channel import Reply
-from lockedroom.shells.docker.policy import CONTROL_FOLDER, CPU_PERIOD, NOBODY
+from lockedroom.shells.docker.policy import CONTROL_FOLDER, CPU_PERIOD, NOBODY, scratch_folders
 
-WRITABLE = {*SCRATCH_FOLDERS, CONTROL_FOLDER, "/dev/shm"}
+ALSO_WRITABLE = {CONTROL_FOLDER, "/dev/shm"}
 # Sizes are rounded to whole pages, and these are the largest in use.
 PAGE = 64 << 10
 _ENGINE_FAULT = "The engine or its runtime ignored this setting. Check their configuration."
@@ -44,7 +44,7 @@ def judge(
     )
     return [
         *([as_asked] if settings.runtime else []),
-        *_confinement(facts, described, gvisor),
+        *_confinement(facts, described, settings, gvisor),
         *_limits(facts, described["HostConfig"], settings, gvisor),
     ]
 
@@ -62,11 +62,13 @@ def promise(name: str, held: bool, good: str, bad: str, remedy: str = _ENGINE_FA
     return Check(name=name, status="broken", seen=bad, remedy=remedy)
 
 
-def _confinement(facts: Facts, described: dict[str, Any], gvisor: bool) -> list[Check]:
+def _confinement(
+    facts: Facts, described: dict[str, Any], settings: SandboxSettings, gvisor: bool
+) -> list[Check]:
     host = described["HostConfig"]
     options = host.get("SecurityOpt") or []
     beyond_loopback = sorted(set(facts.interfaces) - {"lo"})
-    stray = sorted(set(facts.writable) - WRITABLE)
+    stray = sorted(set(facts.writable) - {*scratch_folders(settings), *ALSO_WRITABLE})
     below_case = [point for point in facts.mounts if point.startswith(CASE_FILES + "/")]
     shared = [m for m in described["Mounts"] if m["Type"] != "tmpfs"]
     return [
@@ -135,6 +137,7 @@ def _limits(
         or within(facts.cgroup.get("memory_and_swap"), settings.memory)
         or (host.get("MemorySwap") == settings.memory if gvisor else not facts.has_swap)
     )
+    folders = scratch_folders(settings)
     by = ", by the engine's word" if gvisor else ""
     limits: dict[LimitName, tuple[bool, str]] = {
         "memory": (
@@ -147,9 +150,9 @@ def _limits(
         ),
         "pids": (in_force("PidsLimit", "pids", settings.pids), f"{settings.pids}{by}"),
         "scratch": (
-            len(facts.scratch) == len(SCRATCH_FOLDERS)
+            len(facts.scratch) == len(folders)
             and all(within(size, settings.scratch + PAGE) for size in facts.scratch),
-            f"{show_size(settings.scratch)} in each of {' and '.join(SCRATCH_FOLDERS)}",
+            f"{show_size(settings.scratch)} in each of {' and '.join(folders)}",
         ),
     }
     checks = []

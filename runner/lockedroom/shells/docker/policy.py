@@ -3,13 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
-from lockedroom.settings import CASE_FILES, SCRATCH_FOLDERS, SandboxSettings
+from lockedroom.settings import CASE_FILES, SCRATCH_FOLDERS, InspectConfig, SandboxSettings
 
 LABEL = "lockedroom.run"
 NOBODY = 65534
 CPU_PERIOD = 100_000
 CONTROL_FOLDER = "/run/lockedroom"
 SHARED_MEMORY = 16 << 20
+
+
+def scratch_folders(settings: SandboxSettings) -> tuple[str, ...]:
+    """Inspect AI unpacks the helper behind its editor and its sessions into /var/tmp."""
+    is_for_inspect = isinstance(settings, InspectConfig)
+    return (*SCRATCH_FOLDERS, "/var/tmp") if is_for_inspect else SCRATCH_FOLDERS
 
 
 def container_policy(
@@ -28,7 +34,7 @@ def container_policy(
         **{path: "ro,size=4096" for path in image_volumes if path != CASE_FILES},
         # Podman would make it writable, beside a read-only root.
         "/var/tmp": "ro,size=4096",
-        **dict.fromkeys(SCRATCH_FOLDERS, scratch),
+        **dict.fromkeys(scratch_folders(settings), scratch),
         CONTROL_FOLDER: "rw,noexec,nosuid,nodev,mode=1777,size=8388608",
     }
     return {

@@ -11,7 +11,7 @@ from docker.errors import APIError
 from lockedroom.cases import Case
 from lockedroom.errors import InputError, SandboxError
 from lockedroom.logs import log
-from lockedroom.settings import CASE_FILES, LIFETIME, SCRATCH_FOLDERS, SandboxSettings, show_size
+from lockedroom.settings import CASE_FILES, LIFETIME, SandboxSettings, show_size
 from lockedroom.shells import base, output
 from lockedroom.shells.base import CommandResult, ShellIdentity
 from lockedroom.shells.docker import isolation
@@ -19,6 +19,8 @@ from lockedroom.shells.docker.channel import Channel, Finished
 from lockedroom.shells.docker.container import IMAGE_NEEDS, Container
 from lockedroom.shells.docker.engine import Engine, connect, engine_errors
 from lockedroom.shells.docker.image import Image, ensure_image
+from lockedroom.shells.docker.policy import scratch_folders
+from lockedroom.text import well_formed
 
 CHUNK = 4 << 20
 PROGRAMS_AT_ONCE = 32
@@ -73,6 +75,12 @@ class DockerShell:
         """
         if len(stdin) > self._settings.memory // 4:
             raise InputError("A program's input may be a quarter of --memory. Use a file instead.")
+        if not argv:
+            raise InputError("The command is an empty list. Name a program.")
+        words = "".join([*argv, cwd, *(env or {}), *(env or {}).values()])
+        if "\0" in words or well_formed(words) != words:
+            reason = "arguments and variables cannot hold NUL or a lone surrogate"
+            return CommandResult("", f"The command was not run: {reason}.\n", 2)
         request = {"op": "spawn", "argv": list(argv), "cwd": cwd, "env": dict(env or {})}
         return self._execute(request, stdin, timeout)
 
@@ -148,7 +156,7 @@ class DockerShell:
             "timeout": START_PATIENCE,
             "lifetime": LIFETIME,
             "env": {"PATH": DEFAULT_PATH, **inherited, **base.ENVIRONMENT},
-            "scratch": SCRATCH_FOLDERS,
+            "scratch": scratch_folders(self._settings),
             "case": CASE_FILES,
             "sample": case.sample,
             "sample_size": SAMPLE_SIZE,
