@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -89,6 +89,15 @@ class SandboxSettings(BaseModel):
                 reason = f"give at least {show_size(first['ctx']['ge'])}, with a unit, as in 512m"
             flag = "--" + name.replace("_", "-")
             raise InputError(f"{flag} cannot be {options[name]!r}: {reason}.") from None
+
+
+S = TypeVar("S", bound=SandboxSettings)
+
+
+def on_shell(settings: S, shell: ShellName) -> S:
+    """For work across several shells, where the image and the runtime are for Docker alone."""
+    container = {} if shell == "docker" else {"image": None, "runtime": None}
+    return settings.model_copy(update={"shell": shell, **container})
 
 
 class RunSettings(SandboxSettings):

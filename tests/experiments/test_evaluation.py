@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import threading
@@ -210,3 +211,22 @@ def test_interval_covers_the_truth_when_cases_differ_in_difficulty():
         _, low, high = accuracy([[chance.random() < rate for _ in range(10)] for rate in rates])
         covered += low <= 0.5 <= high
     assert covered >= 0.95 * 500
+
+
+def test_only_its_own_traces_are_ever_replaced(command, explorer):
+    theirs = write_files(Path("out/traces"), {"mine.jsonl": "{}\n"}) / "mine.jsonl"
+    explorer.will(Raw(401))
+    assert cli(*command).returncode == 3
+    assert cli(*command, "--max-steps", 9).returncode == 0
+    assert theirs.read_text() == "{}\n"
+    assert events(Path("out", results()[0]["trace"]))[0]["settings"]["max_steps"] == 9
+
+
+def test_final_slash_is_the_same_address(command, explorer):
+    assert cli(*command).returncode == 0
+    assert cli(*command, "--base-url", explorer.url + "/").returncode == 0
+
+
+def test_copy_of_a_case_is_pointed_out(command, keyed, tmp_path):
+    done = cli(*command, shutil.copytree(keyed, tmp_path / "twin"))
+    assert done.returncode == 0 and "twin is a copy of case" in done.stderr

@@ -71,7 +71,11 @@ def resolve(settings: RunSettings) -> Endpoint:
 def public_address(url: str) -> str:
     """Without the parts that may hold a password or a token."""
     parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+    return (
+        parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="")
+        .geturl()
+        .rstrip("/")
+    )
 
 
 def secrets(endpoint: Endpoint | None = None) -> list[str]:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from lockedroom.cases import Case
 from lockedroom.experiments.evaluation.store import Header
 from lockedroom.jsonish import Json, dumps
-from lockedroom.settings import RunSettings, ShellName, ToolSetName
+from lockedroom.logs import log
+from lockedroom.settings import RunSettings, ShellName, ToolSetName, on_shell
 from lockedroom.verdicts.forms import load_form
 
 
@@ -53,11 +54,9 @@ class Plan:
         ]
 
     def _variants(self) -> Iterator[RunSettings]:
-        axes = (dict.fromkeys(axis) for axis in (self.models, self.shells, self.tool_sets))
-        for model, shell, tools in itertools.product(*axes):
-            changes = {"model": model, "shell": shell, "tools": tools}
-            container = {} if shell == "docker" else {"image": None, "runtime": None}
-            yield self.settings.model_copy(update=changes | container)
+        models, shells = dict.fromkeys(self.models), dict.fromkeys(self.shells)
+        for model, shell, tools in itertools.product(models, shells, dict.fromkeys(self.tool_sets)):
+            yield on_shell(self.settings, shell).model_copy(update={"model": model, "tools": tools})
 
 
 def name_cases(cases: Sequence[Case], earlier: Header | None) -> dict[str, Case]:
@@ -69,7 +68,18 @@ def name_cases(cases: Sequence[Case], earlier: Header | None) -> dict[str, Case]
         moved = (name for name in known if name not in named and known[name] == fingerprint(case))
         own = case.identity.name
         named[next(moved, source if own in named or own in sources else own)] = case
+    _warn_of_copies(named)
     return named
+
+
+def _warn_of_copies(cases: dict[str, Case]) -> None:
+    originals: dict[str, str] = {}
+    for name, case in cases.items():
+        if (original := originals.setdefault(dumps(fingerprint(case)), name)) != name:
+            log.warning(
+                f"{name} is a copy of {original}. Counted as two cases, they make the interval too "
+                "narrow. Use --repeats instead."
+            )
 
 
 def fingerprint(case: Case) -> Json:

@@ -69,7 +69,7 @@ class Store:
     def agree_on(self, new: Header) -> None:
         """More cases, models, shells, tool sets and repeats may be added. Nothing may change."""
         old = read_header(self.folder)
-        if old and self._has_work():
+        if old and self._holds_replies():
             changed = [
                 f"--{name.replace('_', '-')}" for name in _changed(old.settings, new.settings)
             ]
@@ -116,16 +116,10 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self._lock.close()
 
-    def _has_work(self) -> bool:
+    def _holds_replies(self) -> bool:
         """A first try that got no reply, for a mistyped address say, binds nothing."""
-        if any(result.status != "error" for result in read_results(self.folder)):
-            return True
-        traces = list(self.folder.glob("traces/*.jsonl"))
-        if any(map(_has_steps, traces)):
-            return True
-        for path in traces:
-            path.unlink()
-        return False
+        has_results = any(result.status != "error" for result in read_results(self.folder))
+        return has_results or any(map(_has_steps, self.folder.glob("traces/*.jsonl")))
 
     def _replace(self, name: str, lines: Iterator[str]) -> None:
         draft = self.folder / f".{name}.draft"

@@ -35,13 +35,15 @@ class Order:
 def perform(order: Order, case: Case, folder: Path, pacer: Pacer) -> Result | None:
     """None if the batch was stopped first. A run's own failure is a result."""
     path = folder / order.trace
-    earlier = _earlier(path)
+    earlier = _read_or_set_aside(path)
+    if earlier and not earlier.steps:
+        # Nothing in it was paid for, and its settings or its case may have changed since.
+        path.unlink()
+        earlier = None
     failure: Exception | None = None
     try:
         pacer.report(tokens=earlier.usage.total_tokens if earlier else 0)
-        if not (
-            earlier and earlier.end and earlier.end.status != "error" and not _stalled(earlier)
-        ):
+        if not (earlier and _is_finished(earlier)):
             pacer.delay()
             task = make_task(case, order.job.settings.question, order.schema)
             run = Run(case, task, order.job.settings, path, earlier=earlier)
@@ -55,7 +57,7 @@ def perform(order: Order, case: Case, folder: Path, pacer: Pacer) -> Result | No
             pacer.stop(str(error))
         elif not isinstance(error, LockedRoomError):
             log.debug("a run failed unexpectedly", run=order.job.id, error=repr(error))
-    return describe(order, case, _earlier(path), failure)
+    return describe(order, case, _read_or_set_aside(path), failure)
 
 
 def describe(order: Order, case: Case, trace: Trace | None, failure: Exception | None) -> Result:
@@ -86,6 +88,10 @@ def describe(order: Order, case: Case, trace: Trace | None, failure: Exception |
     )
 
 
+def _is_finished(trace: Trace) -> bool:
+    return trace.end is not None and trace.end.status != "error" and not _stalled(trace)
+
+
 def _stalled(trace: Trace) -> bool:
     """A run that spent its time waiting for one reply says nothing about the model."""
     if trace.end is None or trace.end.status == "accepted":
@@ -93,7 +99,7 @@ def _stalled(trace: Trace) -> bool:
     return bool(trace.end.time - trace.events[-2].time > max(1, trace.settings["deadline"] / 2))
 
 
-def _earlier(path: Path) -> Trace | None:
+def _read_or_set_aside(path: Path) -> Trace | None:
     try:
         return read_trace(path)
     except InputError:
