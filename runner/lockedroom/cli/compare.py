@@ -71,10 +71,11 @@ def compare(
         with open_case(source, settings) as case:
             calls = sources.calls_in_file(commands, case)
             comparison = Comparer(case, settings, calls, emulators).compare()
+    # First, so that a pager which quits early does not lose it.
+    if out:
+        write_file(out, comparison.model_dump_json(indent=1), inputs=[Path(source), commands])
     if as_json:
         print_json(comparison.model_dump(mode="json"))
     else:
         show_comparison(open_console(), comparison)
-    if out:
-        write_file(out, comparison.model_dump_json(indent=1), inputs=[Path(source), commands])
     return NOT_ACCEPTED if any(f.kind in fail_on for _, _, f in comparison.findings()) else 0

@@ -3,9 +3,10 @@
 import itertools
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
-from lockedroom.experiments.compare.syntax import invocations
+from lockedroom.experiments.compare.syntax import invocations, statements
 from lockedroom.shells import CommandResult
 
 Kind = Literal["silent", "loud", "unstable", "cosmetic", "same"]
@@ -19,6 +20,9 @@ _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?( [+-]\d{4}|Z
 _COMPLAINT = re.compile(
     r"[\w./-]+: .*(not found|invalid|unrecognized|unknown|unsupported|error)", re.I
 )
+_FIND_ACTION = re.compile(r"-(print[0f]?|ls|exec(dir)?)")
+# What these print has no order that could be at stake.
+_INCIDENTAL = {"cd", "echo", "printf", "export", "pwd", "true", ":"}
 
 
 def agree(one: CommandResult, other: CommandResult) -> bool:
@@ -60,16 +64,34 @@ def _warns(command: str, real: CommandResult, emulated: CommandResult) -> bool:
         return True
     if len(emulated.stderr.strip().splitlines()) > len(real.stderr.strip().splitlines()):
         return True
-    failed_otherwise = emulated.exit_code not in (0, real.exit_code)
-    if emulated.stderr.strip() and (failed_otherwise or real.stdout == emulated.stdout):
+    if emulated.stderr.strip() and real.stdout == emulated.stdout:
         return True
-    new_lines = set(emulated.stderr.splitlines()) - set(real.stderr.splitlines())
+    errors = _new_errors(command, real.stderr, emulated.stderr)
+    if errors and emulated.exit_code not in (0, real.exit_code):
+        return True
     if re.search(r"2>&1|\|&", command):
-        merged = set(emulated.stdout.splitlines()) - set(real.stdout.splitlines())
-        if emulated.exit_code and any(re.match(r"[\w./-]+: ", line) for line in merged):
+        speakers = ("bash: ", "error: ", *(f"{name}: " for name, *_ in invocations(command)))
+        merged = _new_errors(command, real.stdout, emulated.stdout)
+        merged = [line for line in merged if line.lower().startswith(speakers)]
+        if merged and emulated.exit_code:
             return True
-        new_lines |= merged
-    return any(map(_COMPLAINT.match, new_lines))
+        errors += merged
+    return any(map(_COMPLAINT.match, errors))
+
+
+def _new_errors(command: str, real: str, emulated: str) -> Lines:
+    """Shells word an error differently, so two about the same program and operand are one."""
+
+    def words(text: str) -> frozenset[str]:
+        return frozenset(re.findall(r"[\w./-]+", text))
+
+    own_words, known = words(command), set(real.splitlines())
+    subjects = {subject for line in known if len(subject := words(line) & own_words) > 1}
+    return [
+        line
+        for line in emulated.splitlines()
+        if line.strip() and line not in known and words(line) & own_words not in subjects
+    ]
 
 
 def _noise(command: str, real: str, emulated: str) -> str | None:
@@ -87,13 +109,7 @@ def _noise(command: str, real: str, emulated: str) -> str | None:
 
 def _excuses(command: str) -> dict[str, Callable[[Lines], Lines]]:
     calls = invocations(command)
-
-    def uses(program: str, flag: str = "") -> bool:
-        return any(
-            name == program and (not flag or any(re.fullmatch(flag, word) for word in words))
-            for name, *words in calls
-        )
-
+    uses = partial(_uses, calls)
     excuses: dict[str, Callable[[Lines], Lines]] = {}
     if uses("wc"):
         excuses["padding"] = lambda lines: [_unpad(r"^( *\d+\b){1,5} *", line) for line in lines]
@@ -102,21 +118,41 @@ def _excuses(command: str) -> dict[str, Callable[[Lines], Lines]]:
     if uses("ls", r"-\w*l\w*") or uses("stat"):
         only_stat = all(name == "stat" for name, *_ in calls)
         excuses["owners and times"] = lambda lines: _without_owners_and_times(lines, only_stat)
-    order_is_open = (
+    printing = [
+        statement
+        for statement in statements(command)
+        if _order_is_open(statement) or any(c[0] not in _INCIDENTAL for c in invocations(statement))
+    ]
+    if printing and all(map(_order_is_open, printing)):
+        excuses["order"] = sorted
+    return excuses
+
+
+def _order_is_open(statement: str) -> bool:
+    calls = invocations(statement)
+    uses = partial(_uses, calls)
+    is_unordered = (
         any(map(uses, ("find", "rg", "du", "ls", "env", "printenv")))
         or uses("grep", r"-\w*[rR]\w*|--recursive")
-        or re.search(r"for *\(\w+ in \w+\)|\$\{!\w+\[@\]\}", command)
+        or re.search(r"for *\(\w+ in \w+\)|\$\{!\w+\[@\]\}", statement)
     )
     order_was_asked = (
         any(map(uses, ("sort", "tac")))
         or uses("ls", r"-\w*[tSrXv]\w*|--sort.*|--reverse|--group-directories-first")
         or uses("rg", r"--sortr?.*")
         or uses("find", "-depth")
-        or re.search(r"asorti?\b|sorted_in", command)
+        or re.search(r"asorti?\b|sorted_in", statement)
+        # With two actions, the order says which output belongs to which file.
+        or any(c[0] == "find" and len([*filter(_FIND_ACTION.fullmatch, c)]) > 1 for c in calls)
     )
-    if order_is_open and not order_was_asked:
-        excuses["order"] = sorted
-    return excuses
+    return bool(is_unordered and not order_was_asked)
+
+
+def _uses(calls: list[list[str]], program: str, flag: str = "") -> bool:
+    return any(
+        name == program and (not flag or any(re.fullmatch(flag, word) for word in words))
+        for name, *words in calls
+    )
 
 
 def _unpad(numbers: str, line: str) -> str:

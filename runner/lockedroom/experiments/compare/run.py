@@ -21,7 +21,7 @@ from lockedroom.experiments.compare.results import (
 )
 from lockedroom.experiments.compare.sources import command_of
 from lockedroom.models import ToolCall
-from lockedroom.settings import MAX_OUTPUT, SandboxSettings, ShellName
+from lockedroom.settings import MAX_OUTPUT, SandboxSettings, ShellName, on_shell
 from lockedroom.shells import CommandResult, open_shell, output
 from lockedroom.text import shorten
 from lockedroom.tools import Toolbox, shell_tools
@@ -37,11 +37,8 @@ class Lane:
 
     def __init__(self, comparer: "Comparer", name: ShellName, stack: ExitStack) -> None:
         self._settings = comparer.settings
-        changes: dict[str, object] = {"shell": name, "max_output": MAX_OUTPUT}
-        changes |= {} if name == "docker" else {"image": None, "runtime": None}
-        self.shell = stack.enter_context(
-            closing(open_shell(comparer.case, self._settings.model_copy(update=changes)))
-        )
+        uncut = on_shell(self._settings, name).model_copy(update={"max_output": MAX_OUTPUT})
+        self.shell = stack.enter_context(closing(open_shell(comparer.case, uncut)))
         self.unseen = {citation.quote for citation in comparer.citations or ()}
         self.seconds = 0.0
 

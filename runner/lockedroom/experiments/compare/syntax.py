@@ -39,7 +39,7 @@ def invocations(command: str) -> list[list[str]]:
 def stages(command: str) -> list[Stage]:
     """The outermost steps, if there is a pipeline among them, as far as each can run by itself."""
     source, root = command.encode(), _parse(command)
-    steps = list(_steps(root))
+    steps = list(_parts(root, _SEQUENCES))
     if len(steps) > MAX_STAGES or not any(
         step.parent and step.parent.type == "pipeline" for step in steps
     ):
@@ -48,14 +48,19 @@ def stages(command: str) -> list[Stage]:
     return [stage for stage in every if not _parse(stage.so_far).has_error]
 
 
-def _steps(root: tree_sitter.Node) -> Iterator[tree_sitter.Node]:
+def statements(command: str) -> list[str]:
+    """The outermost pipelines, loops and simple commands."""
+    return list(map(_text, _parts(_parse(command), _SEQUENCES - {"pipeline"})))
+
+
+def _parts(root: tree_sitter.Node, wholes: set[str]) -> Iterator[tree_sitter.Node]:
     pending = [root]
     while pending:
         node = pending.pop()
         body = node.child_by_field_name("body") if node.type == "redirected_statement" else None
-        if node.type in _SEQUENCES:
+        if node.type in wholes:
             pending += reversed(node.named_children)
-        elif body and body.type in _SEQUENCES:
+        elif body and body.type in wholes:
             pending.append(body)
         elif node.type != "comment":
             yield node
