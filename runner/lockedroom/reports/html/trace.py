@@ -1,17 +1,13 @@
 """The page for one run."""
 
-import fnmatch
 import json
-import re
 from collections import defaultdict
-from pathlib import PurePosixPath
 
 from lockedroom.agent.outcome import Outcome
-from lockedroom.jsonish import strings
+from lockedroom.reports.html.naming import named_files
 from lockedroom.reports.html.page import render
 from lockedroom.reports.steps import describe_call, describe_result
 from lockedroom.reports.verdict import describe_usage, parse_verdict, summarise
-from lockedroom.settings import CASE_FILES
 from lockedroom.text import shorten
 from lockedroom.traces.events import Answered, Responded, ShellOpened
 from lockedroom.traces.trace import Trace
@@ -41,30 +37,3 @@ def trace_page(trace: Trace) -> str:
         describe_result=describe_result,
         shorten=shorten,
     )
-
-
-def named_files(trace: Trace) -> dict[str, bool]:
-    """For each file of a small case, whether a call held its name or a pattern that matches it."""
-    written = "\n".join(text for e in trace.all(Answered) if e.ran for text in strings(e.arguments))
-    words = {
-        word.removeprefix(CASE_FILES + "/").removeprefix("./")
-        for word in re.findall(r"""[^\s;|&<>()'"]+""", written)
-    }
-    patterns = [word.split("/") for word in words if re.search(r"[*?]", word)]
-
-    def is_named(path: str) -> bool:
-        parts = path.split("/")
-        endings = {"/".join(parts[n:]) for n in range(len(parts))}
-        if endings & words or (" " in path and parts[-1] in written.replace("\\ ", " ")):
-            return True
-        return any(
-            len(pattern) == len(parts) and all(map(fnmatch.fnmatchcase, parts, pattern))
-            for pattern in patterns
-        )
-
-    touched = {name for event in trace.all(Answered) for name in event.result.touched}
-    touched |= {name.partition(":")[0] for name in touched}
-    return {
-        path: is_named(path) or path in touched or PurePosixPath(path).stem in touched
-        for path in trace.start.case.file_digests
-    }
