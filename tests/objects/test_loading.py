@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from lockedroom import InputError
 from lockedroom.objects import Operators
 from lockedroom.objects.loaders import table
-from lockedroom.objects.loaders.cells import Ambiguous, typed
+from lockedroom.objects.loaders.cells import typed
+from lockedroom.objects.loaders.table import Ambiguous
+from lockedroom.tools.objects import describe_space
 from tests.support.helpers import SAVED_AS, cli, write_files
 
 CLEAN = (
@@ -36,6 +38,7 @@ TABLES = {
     "title and empty rows": "Sales, 2024;;;;\n;;;;\n"
     + EUROPEAN.replace("TRUE\n", "TRUE\n\n;;;;\n"),
     "bare title": "Sales\n\n" + CLEAN,
+    "wide title": "Sales,2024,EUR\n\n" + CLEAN,
     "spare columns": CLEAN.replace("\n", ",,\n"),
     "spaces": CLEAN.replace(",Bo,7,", ", Bo , 7 ,"),
     "american": CLEAN.replace("1234.5", '"1,234.50"')
@@ -62,11 +65,17 @@ def test_table_gives_the_same_objects_however_it_was_saved(load, content):
     [
         ("a;b\n1.234;x\n", "1.234", "1.234 or 1234"),
         ("a,b\n01/02/2024,x\n", "01/02/2024", "2024-02-01 or 2024-01-02"),
+        ("a,b\n25-Mar-24,x\n", "25-Mar-24", "centuries"),
+        ("a,b\n3/25/24 9:00,x\n", "3/25/24 9:00", "centuries"),
+        ("a\n25/03/2024\n26/03/2024\n31/02/2024\n", "25/03/2024", "'31/02/2024'"),
+        ("a\n25/03/2024\n26/03/2024\nlater\n", "25/03/2024", "'later'"),
+        ("a\n25/03/2024\nunknown\n", "2024-03-25", "'unknown'"),
     ],
 )
 def test_ambiguity_is_named_and_not_guessed(load, content, cell, doubt):
     space = load({"t.csv": content})
     assert objects(space)["t:1"]["a"] == cell and doubt in space.problems[0].message
+    assert "a (text: $gt and $lt go by the alphabet" in describe_space(space)
 
 
 @pytest.mark.parametrize(
@@ -79,10 +88,49 @@ def test_ambiguity_is_named_and_not_guessed(load, content, cell, doubt):
         ("phone,at\n612 345 678,9:15\n", {"phone": "612 345 678", "at": "09:15"}),
         ("phone,x\n555-0180,a\n", {"phone": "555-0180", "x": "a"}),
         ("part,x\n1.10,a\n1.1,b\n", {"part": "1.10", "x": "a"}),
+        ("a,b\n9:30 PM,2024-03-25 9:05\n", {"a": "21:30", "b": "2024-03-25 09:05"}),
+        ("a,b\n12:10am,3/25/2024 1:00:09 PM\n", {"a": "00:10", "b": "2024-03-25 13:00:09"}),
+        (
+            "a,b,c,d\n.5,+5,+44,+4412345678\n1,-2,+1,7\n",
+            {"a": 0.5, "b": 5, "c": "+44", "d": "+4412345678"},
+        ),
+        (",amount\n0,5\n1,6\n", {"column 1": 0, "amount": 5}),
+        ('a\tb\n"Tis\t1\nso"\t2\n', {"a": '"Tis', "b": 1}),
+        ('a\tb\n"say ""x"""\t1\n', {"a": 'say "x"', "b": 1}),
     ],
 )
 def test_what_only_looks_like_a_separator_or_a_number(load, content, first):
     assert objects(load({"t.csv": content}))["t:1"] == first
+
+
+def test_placeholder_leaves_the_numbers_around_it_numbers(load):
+    operators = Operators(load({"t.csv": "n\n9\n100\nn/a\n"}), 30_000)
+    assert operators.list("t", {"n": {"$gt": 20}})["ids"] == ["t:2"]
+    assert operators.list("t", {"n": "n/a"})["ids"] == ["t:3"]
+
+
+@pytest.mark.parametrize(
+    ("header", "doubts"), [("Ann,31", 1), ("Ann,2024-03-25", 1), ("who,2024", 0)]
+)
+def test_header_that_looks_like_a_record_is_questioned(load, header, doubts):
+    problems = load({"t.csv": f"{header}\nBo,7\n"}).problems
+    assert ["Is line 1 the header?" in problem.message for problem in problems] == [True] * doubts
+
+
+def test_nested_objects_and_arrays_of_them_can_be_asked_for(load):
+    records = [
+        {"id": 1.0, "at": {"town": "Ely"}, "bags": [{"kg": 3}, {"kg": 30}]},
+        {"id": 2.0, "at": None, "bags": [{"kg": 4}]},
+        {"id": 3.0, "a.b": 1, "a": {"b": 2}},
+    ]
+    operators = Operators(load({"j.json": json.dumps(records)}), 30_000)
+    assert operators.list("j", {"at": {"$exists": False}})["ids"] == ["j:3"]
+    assert operators.get("j:1", ["at"])["fields"] == {"at": {"town": "Ely"}}
+    assert operators.group("j", "at")["total"] == 3
+    assert operators.list("j", {"bags.kg": {"$gt": 9}})["ids"] == ["j:1"]
+    assert operators.list("j", {"at.town": {"$regex": "^e", "$options": "i"}})["ids"] == ["j:1"]
+    assert operators.get("j:3")["fields"] == {"id": 3, "a.b": 1, "a.b~": 2}
+    assert "name them in `fields`" in operators.grep("j", "99")["note"]
 
 
 def test_compound_foreign_key_and_codes_as_keys(load, tmp_path):
@@ -159,6 +207,20 @@ def test_document(load):
     assert list(map(str, space.relations)) == ["n.links -> documents.path"]
 
 
+def test_markdown_title_and_links_come_from_its_prose(load):
+    text = "```\n# comment [x](no.md)\n```\nTitle\n=====\n[1]: b.md\n[Ann]: Hello. I left.\n"
+    loaded = objects(load({"a.md": text}))["a.md"]
+    assert (loaded["title"], loaded["links"]) == ("Title", ["b.md"])
+
+
+@pytest.mark.parametrize(
+    ("front", "reason"), [("a: &a [x]\nb: [*a, *a]", "alias"), ("a: b: c", "not valid YAML")]
+)
+def test_bad_front_matter_does_not_lose_the_document(load, front, reason):
+    space = load({"a.md": f"---\n{front}\n---\nWords"})
+    assert objects(space)["a.md"]["body"].endswith("Words") and reason in space.problems[0].message
+
+
 def test_database_is_read_whole_and_left_untouched(load, tmp_path):
     folder = write_files(tmp_path / "db", {f"pad/{n}": "" for n in range(1001)})
     with closing(sqlite3.connect(folder / "a?b.db", isolation_level=None)) as database:
@@ -188,7 +250,6 @@ def test_database_is_read_whole_and_left_untouched(load, tmp_path):
         ("a.json", "[" * 100_000, "too deeply"),
         ("a.jsonl", "{}\n{", "line 2"),
         ("a.db", b"SQLite format 3\0" + bytes(200), "SQLite cannot"),
-        ("a.md", "---\na: &a [x]\nb: [*a, *a]\n---\n", "alias"),
         ("a.png", b"\x89PNG", "binary"),
     ],
     ids=lambda value: str(value)[:12],
@@ -229,3 +290,17 @@ def test_check_finds_each_kind_of_fault(tmp_path):
     ]
     faults += ["Did you mean plate", "collection boats", "exposed on line 2"]
     assert done.returncode == 1 and [fault for fault in faults if fault not in done.stdout] == []
+
+
+@pytest.mark.parametrize(
+    ("files", "fault"),
+    [
+        ({"a.md": "## The killer\n\nAda Roy\n"}, "exposed on line 3"),
+        ({"a.json": '{"culprit": {\n  "name": "Ada Roy"}}'}, "exposed on line 2"),
+        ({"solution/a.txt": "Ada Roy"}, "exposed on line 1"),
+        ({"d/a.md": "", "case.toml": '[objects.d]\nkey = "title"'}, "can have no key"),
+    ],
+)
+def test_check_finds(tmp_path, files, fault):
+    folder = write_files(tmp_path / "c", {"case.toml": 'answer = "Ada Roy"'} | files)
+    assert fault in cli("check", folder).stdout

@@ -123,7 +123,8 @@ class RemoteModel:
             self._has_answered |= not isinstance(
                 error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
             )
-            raise Transient(f"No answer from {address}: {error.__cause__ or error}.") from None
+            cause = str(error.__cause__ or error).rstrip(".")
+            raise Transient(f"No answer from {address}: {cause}.") from None
         except (ValueError, RecursionError):
             self._has_answered = True
             raise Transient(f"{address} sent broken JSON.") from None

@@ -28,8 +28,12 @@ def load_space(case: Case) -> Space:
     manifest = case.manifest or Manifest()
     for name, table in sorted(tables.items()):
         declared = manifest.objects.get(name)
-        if declared and declared.key and table.file and _has(space, name, table, declared.key):
-            table.key_fields = [declared.key]
+        if declared and declared.key and _has(space, name, table, declared.key):
+            if table.file:
+                table.key_fields = [declared.key]
+            elif declared.key != "path":
+                fault = f'A document\'s id is its path. Relate to "{name}.{declared.key}" instead.'
+                space.problems.append(Problem(MANIFEST_NAME, f"{name} can have no key. {fault}"))
         collection = space.collections[name] = _collection(name, table, space.problems)
         if table.file is None:
             space.documents.update(dict.fromkeys(collection.keys, collection))
@@ -47,7 +51,8 @@ def _reconcile(space: Space, relation: Relation) -> None:
     sides = space.collections[relation.collection], space.collections[relation.target]
     for names in zip(relation.fields, relation.target_fields, strict=True):
         columns = [side.columns[name] for side, name in zip(sides, names, strict=True)]
-        if sorted(column.types for column in columns) == [["number"], ["text"]]:
+        types = [column.types for column in columns]
+        if ["text"] in types and (["number"] in types or ["number", "text"] in types):
             for side, name, column in zip(sides, names, columns, strict=True):
                 side.columns[name] = Column(
                     [str(v) if type(v) in (int, float) else v for v in column.values]
@@ -95,12 +100,17 @@ def _collection(name: str, table: Table, problems: list[Problem]) -> Collection:
         problems.append(
             Problem(table.file or name, f"{listed}. Later ones end in ~2, ~3 and so on.")
         )
-    columns = {field: Column(values) for field, values in table.columns.items()}
+    columns = {
+        field: Column(values, misleading=field in table.misleading)
+        for field, values in table.columns.items()
+    }
     key_field = fields[0] if len(fields) == 1 else None
     return Collection(name, columns, keys, key_field, table.file, table.places, table.place_name)
 
 
 def _as_key(value: Value) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     return value if isinstance(value, str) else str(to_json(value))
 
 

@@ -1,8 +1,7 @@
 """Faults in a case that its author would want to know of."""
 
-import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lockedroom.cases import Case, Manifest
 from lockedroom.cases.manifest import MANIFEST_NAME
@@ -74,15 +73,25 @@ def _exposed(case: Case, manifest: Manifest) -> Iterator[Problem]:
     )
     name = re.compile(rf"(?<!\w)({names})(?!\w)", re.IGNORECASE)
     stated = re.compile(
-        rf"({_TELLING_WORD})\W{{1,9}}((is|was)\W{{1,9}})?{name.pattern}"
+        rf"({_TELLING_WORD})\W{{1,40}}((is|was|name)\W{{1,9}})?{name.pattern}"
         rf"|{name.pattern}\W{{1,9}}((is|was) (the )?({_TELLING_WORD})|did it)",
         re.IGNORECASE,
     )
     if stated.search(manifest.briefing or ""):
         yield Problem(MANIFEST_NAME, "The answer key is exposed in the briefing.")
     for path in case.paths():
-        pattern = name if _TELLING_NAME.search(posixpath.basename(path)) else stated
+        pattern = name if any(map(_TELLING_NAME.search, path.split("/"))) else stated
         with (case.root / path).open("rb") as file:
-            lines = enumerate(as_text(file) or (), 1)
-            if number := next((number for number, line in lines if pattern.search(line)), None):
+            if number := _first_line_with(pattern, as_text(file) or ()):
                 yield Problem(path, f"The answer key is exposed on line {number}.")
+
+
+def _first_line_with(pattern: re.Pattern[str], lines: Iterable[str]) -> int | None:
+    """A line is read with the one above, if that is a heading or opens a value."""
+    above = ""
+    for number, line in enumerate(lines, 1):
+        if pattern.search(above + line):
+            return number
+        if text := line.strip():
+            above = line if text[0] == "#" or text[-1] in ":{[" else ""
+    return None

@@ -92,8 +92,9 @@ def _meeting(column: Column, rows: Rows, field: str, condition: Any) -> Rows:
             test = operator.is_not if operand else operator.is_
             rows = _where(rows, map(test, column.at(rows), itertools.repeat(MISSING)))
         elif name == "$regex":
-            rows = keep(column, rows, matcher(operand))
-        else:
+            flags = f"(?{condition['$options']})" if condition.get("$options") else ""
+            rows = keep(column, rows, matcher(f"{flags}{operand}"))
+        elif name != "$options" or "$regex" not in condition:
             raise ObjectError(f"There is no operator '{name}'. {suggest(name, _OPERATORS)}")
     return rows
 

@@ -76,7 +76,10 @@ class Operators:
             for value in elements(source.column(name).values[row])[:20]
             if (match := search(value))
         ]
-        return {**self._describe(source, found), "firstMatches": matches[:MATCHES_SHOWN]}
+        answer = {**self._describe(source, found), "firstMatches": matches[:MATCHES_SHOWN]}
+        if not (found or fields) and len(textual) < len(source.columns):
+            answer["note"] = "Only text was searched. To search numbers, name them in `fields`."
+        return answer
 
     def get(self, id: Ids, fields: Sequence[str] | None = None) -> Json:
         if isinstance(id, str) and (found := self._space.find(id)):

@@ -32,7 +32,9 @@ def read_tables(case: Case, problems: list[Problem]) -> list[Table]:
     for file, is_database in files:
         try:
             loaded = (
-                database.load(file, case.root / file) if is_database else _read(case, file, folders)
+                database.load(file, case.root / file)
+                if is_database
+                else _read(case, file, folders, problems)
             )
         except (CannotLoad, OSError, RecursionError) as error:
             reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
@@ -76,14 +78,19 @@ def _loadable(case: Case, problems: list[Problem]) -> Iterator[tuple[str, bool]]
             )
 
 
-def _read(case: Case, file: str, folders: dict[str, Table]) -> list[Table]:
+def _read(case: Case, file: str, folders: dict[str, Table], problems: list[Problem]) -> list[Table]:
     with (case.root / file).open("rb") as reader:
         text = as_text(reader)
         if text is None:
             raise CannotLoad("it changed while it was read")
         if loader := _LOADERS.get(posixpath.splitext(file)[1].lower()):
             return loader(file, text)
-        record = documents.load(file, text.read())
+        content = text.read()
+    try:
+        record = documents.load(file, content)
+    except CannotLoad as fault:
+        problems.append(Problem(file, f"Loaded with its front matter in its body, since {fault}."))
+        record = documents.load(file, content, has_front_matter=False)
     folder = posixpath.dirname(file)
     if folder not in folders:
         folders[folder] = Table.of_records([folder or TOP_FOLDER, f"{folder or '.'}/"], None, "")

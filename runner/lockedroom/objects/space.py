@@ -7,7 +7,7 @@ from typing import Literal
 
 from lockedroom.errors import suggest
 from lockedroom.jsonish import Json
-from lockedroom.objects.values import MISSING, Value, to_json, type_names
+from lockedroom.objects.values import MISSING, Value, inside, to_json, to_value, type_names
 from lockedroom.text import shorten
 
 Rows = Sequence[int]
@@ -37,8 +37,10 @@ class Relation:
 
 
 class Column:
-    def __init__(self, values: list[Value]) -> None:
+    def __init__(self, values: list[Value], *, misleading: bool = False) -> None:
         self.values = values
+        # It looks like numbers or dates, and does not compare like them.
+        self.misleading = misleading
         self.types = type_names(values)
         self.kinds = set(map(type, values))
 
@@ -58,6 +60,7 @@ class Collection:
     # Each object's line in the file, or its number in a table or an array.
     places: Sequence[int]
     place_name: str
+    _derived: dict[str, Column] = field(default_factory=dict, init=False)
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -67,14 +70,42 @@ class Collection:
         return self.keys[row] if self.file is None else f"{self.name}:{self.keys[row]}"
 
     def column(self, name: str) -> Column:
-        if name not in self.columns:
+        """A stored field, an object whose fields are stored, or a field of an array's objects."""
+        if name in self._derived:
+            return self._derived[name]
+        parts = {
+            other.removeprefix(name + "."): column.values
+            for other, column in self.columns.items()
+            if other.startswith(name + ".")
+        }
+        if name in self.columns and not parts:
+            return self.columns[name]
+        values = self._reassembled(name, parts) if parts else self._in_arrays(name)
+        if not parts and values.count(MISSING) == len(values):
             raise ObjectError(
                 f"{self.name} has no field '{shorten(name, 80)}'. {suggest(name, self.columns)}"
             )
-        return self.columns[name]
+        return self._derived.setdefault(name, Column(values))
+
+    def _reassembled(self, name: str, parts: dict[str, list[Value]]) -> list[Value]:
+        stored = self.columns.get(name)
+        values = list[Value](stored.values if stored else [MISSING] * len(self.keys))
+        for row, value in enumerate(values):
+            found = {k: to_json(part[row]) for k, part in parts.items() if part[row] is not MISSING}
+            if found and value is MISSING:
+                values[row] = to_value(found)
+        return values
+
+    def _in_arrays(self, name: str) -> list[Value]:
+        for other, column in self.columns.items():
+            if name.startswith(other + ".") and "list" in column.types:
+                path = name.removeprefix(other + ".").split(".")
+                return [tuple(inside(to_json(value), path)) or MISSING for value in column.values]
+        return []
 
     def fields_of(self, row: int, names: Sequence[str] | None = None) -> Json:
-        values = ((name, self.column(name).values[row]) for name in names or self.columns)
+        columns = {name: self.column(name) for name in names} if names else self.columns
+        values = ((name, column.values[row]) for name, column in columns.items())
         return {name: to_json(value) for name, value in values if value is not MISSING}
 
     def source_of(self, row: int) -> Json:

@@ -65,6 +65,17 @@ def flatten(record: Json, prefix: str = "") -> Iterator[tuple[str, Value]]:
             yield well_formed(prefix + name), to_value(data)
 
 
+def inside(data: Any, path: list[str]) -> Iterator[Value]:
+    """The values at a path, through any arrays on the way."""
+    if isinstance(data, list):
+        for item in data:
+            yield from inside(item, path)
+    elif not path:
+        yield to_value(data, in_array=True)
+    elif isinstance(data, dict) and path[0] in data:
+        yield from inside(data[path[0]], path[1:])
+
+
 def elements(value: Value) -> tuple[Value, ...]:
     return value if isinstance(value, tuple) else (value,)
 

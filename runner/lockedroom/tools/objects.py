@@ -16,6 +16,7 @@ MAX_LISTED = 200
 MAX_FIELDS_LISTED = 60
 MAX_PROBLEMS_LISTED = 20
 _A_SET = "A handle such as #3, a collection's name, or a list of ids or handles."
+_MISLEADING = ": $gt and $lt go by the alphabet, not by size or time"
 _A_SOURCE = "A collection's name, or a handle to narrow that set."
 
 
@@ -103,7 +104,8 @@ def describe_space(space: Space) -> str:
     ]
     for collection in list(space.collections.values())[:MAX_LISTED]:
         fields = [
-            f"{shorten(name, 60)} ({' or '.join(column.types) or 'empty'})"
+            f"{shorten(name, 60)} ({' or '.join(column.types) or 'empty'}"
+            f"{_MISLEADING if column.misleading else ''})"
             for name, column in collection.columns.items()
         ]
         size = counted(len(collection.keys), "object")

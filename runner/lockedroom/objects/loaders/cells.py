@@ -1,10 +1,11 @@
 """Giving types to a column of text. The whole column decides, and not each cell."""
 
-import datetime
+import itertools
 import re
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Collection
 
+from lockedroom.objects.loaders import dates
+from lockedroom.objects.loaders.table import Ambiguous
 from lockedroom.objects.values import Mark, Value
 
 Typed = dict[str, Value]
@@ -19,19 +20,19 @@ _NUMBERS = {
     )
     for mark, other in (".,", ",.")
 }
-_LOCAL_DATE = re.compile(
-    r"(\d{1,2})([./-])(\d{1,2})\2(\d{4})(?: (\d{1,2}:\d\d(?::\d\d)?)( ?[AP]M)?)?", re.ASCII
-)
 # Network addresses and telephone numbers, which look like numbers with their thousands marked.
 _CODE = re.compile(r"\d{1,3}(\.\d{1,3}){3}|\d{3}( \d{3}){2,}")
 _ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
-_SPELLED_DATES = ("%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+_PLACEHOLDER = re.compile(
+    r"n[/.]?a\.?|nan|null|none|unknown|missing|tb[cd]|[-–—?]+|#(n/a|div/0!|value!|ref!|num!)",
+    re.IGNORECASE,
+)
 _BOOLEANS: Typed = {"true": Mark.TRUE, "false": Mark.FALSE}
 
 
-class Ambiguous(Exception):
-    def __init__(self, cell: str, readings: str) -> None:
-        super().__init__(f"'{cell}' may be {readings}")
+def without_placeholders(cells: set[str]) -> set[str]:
+    """An `n/a` stays text, and does not keep the rest of its column from having a type."""
+    return set(itertools.filterfalse(_PLACEHOLDER.fullmatch, cells))
 
 
 def typed(cells: Collection[str], decimal_mark: str | None) -> Typed:
@@ -47,32 +48,42 @@ def typed(cells: Collection[str], decimal_mark: str | None) -> Typed:
         for cell in sorted(c for c in cells if "." in c and c + "0" in cells and first):
             raise Ambiguous(f"{cell}0", f"the number {cell}, or a label apart from '{cell}'")
         return first
-    if all(re.fullmatch(r"\d{1,2}:\d\d(:\d\d)?", cell) for cell in cells):
-        return {cell: cell if cell[2] == ":" else f"0{cell}" for cell in cells}
-    if all(re.fullmatch(r"\d{1,2}([./])\d{1,2}\1\d\d", cell) for cell in cells):
-        raise Ambiguous(min(cells), "a date in any of three orders")
-    if all(map(_LOCAL_DATE.fullmatch, cells)):
-        return _dates(cells)
-    for form in _SPELLED_DATES:
-        with suppress(ValueError):
-            return {
-                cell: datetime.datetime.strptime(cell, form).date().isoformat() for cell in cells
-            }
-    if all(_ACCOUNTANTS_MINUS.fullmatch(cell) or cell[-1].isdigit() for cell in cells):
-        signed = {cell: _ACCOUNTANTS_MINUS.sub(r"-\1\2", cell) for cell in cells}
-        if decimal_marks(set(signed.values())):
-            values = typed(set(signed.values()), decimal_mark)
-            return {cell: values[plain] for cell, plain in signed.items() if values}
+    if in_iso := dates.as_iso(cells):
+        return dict(in_iso)
+    # If all have a +, they are more likely dialling codes.
+    if all(cell[-1] in "0123456789)-" for cell in cells) and any(c[0] != "+" for c in cells):
+        usual = {cell: _in_usual_form(cell) for cell in cells}
+        if decimal_marks(set(usual.values())):
+            values = typed(set(usual.values()), decimal_mark)
+            return {cell: values[plain] for cell, plain in usual.items() if values}
     return {}
 
 
+def _in_usual_form(cell: str) -> str:
+    """(3.25), 4-, +5 and .5. A longer number after a + is a telephone's."""
+    signed = _ACCOUNTANTS_MINUS.sub(r"-\1\2", cell)
+    signed = re.sub(r"^\+(?=\d{0,6}([.,]\d+)*$)", "", signed)
+    return re.sub(r"^-?(?=[.,]\d+$)", r"\g<0>0", signed)
+
+
 def stray_text(cells: Collection[str]) -> str | None:
-    """A cell that keeps a column of what look like numbers from being one."""
+    """A cell that keeps a column of what look like numbers or dates from being one."""
     words = [cell for cell in cells if not re.fullmatch(r"[-+]?[\d.,]+", cell)]
     are_amounts = all(
         re.fullmatch(r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[$€£%]", word) for word in words
     )
-    return min(words) if words and (are_amounts or len(words) * 2 < len(cells)) else None
+    if words and (are_amounts or len(words) * 2 < len(cells)):
+        return min(words)
+    if sum(map(dates.looks_like_one, cells)) * 2 <= len(cells):
+        return None
+    return min(cells, key=lambda cell: (_is_date(cell), cell))
+
+
+def _is_date(cell: str) -> bool:
+    try:
+        return bool(dates.as_iso([cell]))
+    except Ambiguous:
+        return True
 
 
 def decimal_marks(cells: Collection[str]) -> list[str]:
@@ -94,34 +105,3 @@ def _numbers(cells: Collection[str], mark: str) -> Typed:
             return {}
         values[cell] = int(digits) if is_whole else float(digits)
     return values
-
-
-def _dates(cells: Collection[str]) -> Typed:
-    """As ISO text, which sorts and compares rightly."""
-    readings = []
-    orders: tuple[Callable[[int, int], tuple[int, int]], ...] = (
-        lambda a, b: (b, a),
-        lambda a, b: (a, b),
-    )
-    for month_and_day in orders:
-        try:
-            readings.append({cell: _iso(cell, month_and_day) for cell in cells})
-        except ValueError:
-            continue
-    # Nobody writes the month first with dots.
-    if len(readings) == 2 and not all("." in cell for cell in cells):
-        for cell in sorted(cell for cell in cells if readings[0][cell] != readings[1][cell]):
-            raise Ambiguous(cell, f"{readings[0][cell]} or {readings[1][cell]}")
-    return dict(readings[0]) if readings else {}
-
-
-def _iso(cell: str, month_and_day: Callable[[int, int], tuple[int, int]]) -> str:
-    found = _LOCAL_DATE.fullmatch(cell)
-    assert found
-    first, _, second, year, clock, half = found.groups()
-    date = datetime.date(int(year), *month_and_day(int(first), int(second))).isoformat()
-    if clock is None:
-        return date
-    hour, _, rest = clock.partition(":")
-    hours = int(hour) % 12 + 12 * ("P" in half) if half else int(hour)
-    return f"{date} {hours:02}:{rest}"

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import TextIO
 
-from lockedroom.objects.loaders import cells
-from lockedroom.objects.loaders.table import CannotLoad, Table, require_room
+from lockedroom.objects.loaders import cells, dates
+from lockedroom.objects.loaders.table import Ambiguous, CannotLoad, Table, require_room
 from lockedroom.objects.values import MISSING, Value
 
 SAMPLE_LINES = 200
@@ -26,7 +26,7 @@ def load(file: str, text: TextIO) -> list[Table]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     sample = list(itertools.islice(text, SAMPLE_LINES))
     delimiter = _delimiter(file, sample)
-    rows = _rows(itertools.chain(sample, text), delimiter)
+    rows = _rows(itertools.chain(sample, text), delimiter, quoted=_is_quoted(sample, delimiter))
     start = list(itertools.islice(rows, SAMPLE_LINES))
     if not start:
         raise CannotLoad("it is empty")
@@ -40,25 +40,17 @@ def load(file: str, text: TextIO) -> list[Table]:
             f"the header is on line {start[titles][0]}, and what is above it was skipped"
         )
     distinct = [{cell.strip() for cell in set(column) if cell} - {""} for column in raw]
-    decimal_mark = _decimal_mark(distinct, delimiter)
+    decimal_mark = _decimal_mark(list(map(cells.without_placeholders, distinct)), delimiter)
     for number, (name, column, seen) in enumerate(zip(header, raw, distinct, strict=True), 1):
         if not name and not seen:
             continue
-        if not name or re.fullmatch(r"-?\d+[.,]\d+", name):
-            table.notes.append(
-                f"column {number} has no name. Is line {start[titles][0]} the header?"
-            )
+        if not name or _looks_like_a_value(name):
+            doubt = f"column {number} has no name. Is line {start[titles][0]} the header?"
+            table.notes.append(doubt)
         name = name or f"column {number}"
         if name in table.columns:
             raise CannotLoad(f"two columns are named '{name}'. Rename one")
-        try:
-            values = cells.typed(seen, decimal_mark)
-        except cells.Ambiguous as doubt:
-            values = {}
-            table.notes.append(f"'{name}' stays text, since {doubt}. Write 1234.5 and 2024-02-01")
-        if not values and (stray := cells.stray_text(seen)):
-            table.mixed[name] = stray
-        table.columns[name] = _convert(column, values)
+        table.columns[name] = _convert(column, _values(table, name, seen, decimal_mark))
     if lines and re.fullmatch(
         r"(grand )?(total|sum)s?:?", (raw[0][-1] or "").strip(), re.IGNORECASE
     ):
@@ -66,8 +58,47 @@ def load(file: str, text: TextIO) -> list[Table]:
     return [table]
 
 
-def _rows(lines: Iterator[str], delimiter: str) -> Iterator[NumberedRow]:
-    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+def _looks_like_a_value(name: str) -> bool:
+    """A year is a likely name for a column."""
+    is_number = re.fullmatch(r"(?!(19|20)\d\d$)-?\d+([.,]\d+)?", name)
+    return bool(is_number) or dates.looks_like_one(name)
+
+
+def _values(table: Table, name: str, seen: set[str], decimal_mark: str | None) -> cells.Typed:
+    """Whatever keeps the column from having one type is noted on the table."""
+    meant = cells.without_placeholders(seen)
+    try:
+        values = cells.typed(meant, decimal_mark)
+    except Ambiguous as doubt:
+        table.notes.append(f"'{name}' stays text, since {doubt}. Write 1234.5 and 2024-02-01")
+        table.misleading.add(name)
+        return {}
+    if not values:
+        stray = cells.stray_text(meant)
+    else:
+        # Among numbers a placeholder has a type of its own. Among dates, which are text, it hides.
+        are_dates = isinstance(next(iter(values.values())), str)
+        stray = min(seen - meant, default=None) if are_dates else None
+    if stray:
+        table.mixed[name] = stray
+        table.misleading.add(name)
+    return values
+
+
+def _is_quoted(sample: list[str], delimiter: str) -> bool:
+    """Many programs write TSV with no quoting, and a cell may then begin with a lone quote."""
+    lines = [line for line in sample if line.strip()]
+    if delimiter != "\t" or len({line.count("\t") for line in lines}) > 1:
+        return True
+    every_cell = (cell.strip() for line in lines for cell in line.split("\t"))
+    return all(re.fullmatch(r'"([^"]|"")*"', cell) for cell in every_cell if cell[:1] == '"')
+
+
+def _rows(lines: Iterator[str], delimiter: str, *, quoted: bool) -> Iterator[NumberedRow]:
+    quote = '"' if quoted else None
+    reader = csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, strict=True, skipinitialspace=True
+    )
     line = 1
     try:
         for row in reader:
@@ -96,7 +127,7 @@ def _delimiter(file: str, sample: list[str]) -> str:
     def fit(delimiter: str) -> tuple[int, bool, int]:
         widths: Counter[int] = Counter()
         with suppress(CannotLoad):
-            for _, row in _rows(iter(sample), delimiter):
+            for _, row in _rows(iter(sample), delimiter, quoted=_is_quoted(sample, delimiter)):
                 widths[len(row)] += 1
         # Commas are common inside cells, and the others are not, so a comma loses a tie.
         fits = ((count, delimiter != ",", width) for width, count in widths.items() if width > 1)
@@ -107,15 +138,20 @@ def _delimiter(file: str, sample: list[str]) -> str:
 
 
 def _count_titles(rows: list[NumberedRow]) -> int:
-    """A title fills one cell, or at most half as many as the fullest row."""
+    """A title fills at most half as many cells as the fullest row, or an empty line follows it."""
     filled = [sum(1 for cell in row if cell.strip()) for _, row in rows]
     fullest = max(filled)
     if fullest == 1:
         # Above a single column, only an empty line sets a title apart.
         return int(len(rows) > 2 and rows[1][0] - rows[0][0] > 1 == rows[2][0] - rows[1][0])
-    return next(
-        n for n, count in enumerate(filled) if count == fullest or count > max(1, fullest // 2)
-    )
+    for n, ((line, row), count) in enumerate(zip(rows, filled, strict=True)):
+        # pandas leaves its index column unnamed.
+        if count == fullest or (count == fullest - 1 and not row[0].strip()):
+            break
+        is_set_apart = rows[n + 1][0] > line + 1 and filled[n + 1] == fullest
+        if count > max(1, fullest // 2) and not is_set_apart:
+            break
+    return n
 
 
 def _read_columns(

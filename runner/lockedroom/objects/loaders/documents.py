@@ -11,19 +11,29 @@ from lockedroom.jsonish import Json
 from lockedroom.objects.loaders.table import CannotLoad
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,65536}?\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
-_HEADING = re.compile(r"^#{1,6}[ \t]+(.+)", re.MULTILINE)
-_LINK = re.compile(r"\]\((?:<([^>\n]{1,500})>|([^)\s]{1,500}))")
+_FENCED = re.compile(r"^(```|~~~).*?(^\1|\Z)", re.MULTILINE | re.DOTALL)
+_HEADING = re.compile(r"^#{1,6}[ \t]+(.+)|^(.+)\n={3,}[ \t]*$", re.MULTILINE)
+# [text](target), or the definition [label]: target. One that starts with ^ is a footnote.
+_LINK = re.compile(
+    r"(?:\]\(|^\[[^]^\n]{1,99}\]: +(?=\S*[./]\w\S*(?: +[\"'(].*)?$))"
+    r"(?:<([^>\n]{1,500})>|([^)\s]{1,500}))",
+    re.MULTILINE,
+)
 _PLAIN_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
-def load(file: str, text: str) -> Json:
+def load(file: str, text: str, *, has_front_matter: bool = True) -> Json:
     front: Json = {}
     is_markdown = file.lower().endswith((".md", ".markdown"))
-    if is_markdown and (found := _FRONT_MATTER.match(text)) and (front := _front_matter(found[1])):
+    found = _FRONT_MATTER.match(text) if is_markdown and has_front_matter else None
+    if found and (front := _front_matter(found[1])):
         text = text[found.end() :]
-    heading = _HEADING.search(text) if is_markdown else None
-    title = heading[1].strip() if heading else text.lstrip().partition("\n")[0][:120]
-    own = {"path": file, "body": text, "links": _links(file, text) if is_markdown else []}
+    prose = _FENCED.sub("", text) if is_markdown else ""
+    heading = _HEADING.search(prose)
+    title = (
+        (heading[1] or heading[2]).strip() if heading else text.lstrip().partition("\n")[0][:120]
+    )
+    own = {"path": file, "body": text, "links": _links(file, prose)}
     return {
         "title": title,
         **{f"front_matter.{name}" if name in own else name: value for name, value in front.items()},
@@ -54,16 +64,14 @@ def _front_matter(source: str) -> Json:
         node = yaml.compose(source, yaml.BaseLoader)
     except yaml.YAMLError as error:
         reason = getattr(error, "problem", "") or "bad characters"
-        raise CannotLoad(f"its front matter is not valid YAML ({reason}). Correct it") from None
+        raise CannotLoad(f"it is not valid YAML ({reason}). Correct it") from None
     return _data(node, set()) if isinstance(node, yaml.MappingNode) else {}
 
 
 def _data(node: yaml.Node, seen: set[int]) -> Any:
     """YAML's own typing would turn 9:15 into 555, 007 into 7 and `no` into false."""
     if id(node) in seen:
-        raise CannotLoad(
-            "its front matter uses an alias, which can expand without end. Spell it out"
-        )
+        raise CannotLoad("it uses an alias, which can expand without end. Spell it out")
     seen.add(id(node))
     if isinstance(node, yaml.MappingNode):
         return {

@@ -16,6 +16,11 @@ class CannotLoad(Exception):
     """Names the cause and the remedy."""
 
 
+class Ambiguous(Exception):
+    def __init__(self, cell: str, readings: str) -> None:
+        super().__init__(f"'{cell}' may be {readings}")
+
+
 class TooLarge(Exception):
     """Past a stated size. It refuses the whole case."""
 
@@ -31,8 +36,10 @@ class Table:
     key_fields: list[str] = field(default_factory=list)
     # A table of the same file, and the fields that refer to it, each with its field if named.
     foreign_keys: list[tuple[str, dict[str, str | None]]] = field(default_factory=list)
-    # Each column of numbers that had to stay text, and a cell that is the reason.
+    # Each column of numbers or dates with text in it, and a cell that is the reason.
     mixed: dict[str, str] = field(default_factory=dict)
+    # Columns of numbers or dates that do not all compare as such.
+    misleading: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -43,8 +50,10 @@ class Table:
         """Call `pad` after the last."""
         assert isinstance(self.places, list)
         row = len(self.places)
-        for name, value in dict(flatten(record)).items():
-            column = self.columns.get(name)
+        for name, value in flatten(record):
+            # {"a.b": 1, "a": {"b": 2}} gives one name twice.
+            while (column := self.columns.get(name)) and len(column) > row:
+                name += "~"
             if column is None:
                 if len(self.columns) == MAX_FIELDS:
                     raise CannotLoad(

@@ -1,0 +1,68 @@
+"""Dates and times as ISO text, which sorts and compares rightly."""
+
+import datetime
+import re
+from collections.abc import Collection
+from contextlib import suppress
+
+from lockedroom.objects.loaders.table import Ambiguous
+
+_CLOCK = r"(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d)?) ?(?P<half>[AP]M)?"
+_DAY_AND_CLOCK = re.compile(rf"(?P<day>.*?)(?:(?:^|,? ){_CLOCK})?", re.ASCII | re.IGNORECASE)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?!.*[APap][Mm])[\d:.+Z -]*)?", re.ASCII)
+_DATE_OR_TIME = re.compile(
+    r"(\d{1,4}([./-])\d\d?\2\d{2,4}|\d{4}([/-])\d\d?\3\d|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}"
+    r"|[a-z]{3,9} \d\d?, \d{4}|\d\d?:\d\d)([ ,T:][\d ,:.+APMZ-]*|[AP]M)?",
+    re.ASCII | re.IGNORECASE,
+)
+_SHORT_YEAR = re.compile(r"\d\d?([./-])(\d\d?|[A-Za-z]{3})\1\d\d")
+# Where two of these fit, the cells are ambiguous. Nobody writes the month first with dots.
+_FORMS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
+)
+
+
+def looks_like_one(cell: str) -> bool:
+    return _DATE_OR_TIME.fullmatch(cell) is not None
+
+
+def as_iso(cells: Collection[str]) -> dict[str, str]:
+    """Nothing, unless every cell is a date or a time. Raises Ambiguous."""
+    if all(map(_ISO.fullmatch, cells)):
+        return {cell: cell for cell in cells}
+    if not all(map(looks_like_one, cells)):
+        return {}
+    parts = {cell: _day_and_clock(cell) for cell in cells}
+    days = _iso_days({day for day, _ in parts.values()} - {""})
+    if any(day and day not in days for day, _ in parts.values()):
+        return {}
+    return {cell: f"{days.get(day, '')} {clock}".strip() for cell, (day, clock) in parts.items()}
+
+
+def _day_and_clock(cell: str) -> tuple[str, str]:
+    found = _DAY_AND_CLOCK.fullmatch(cell)
+    assert found
+    if not found["hour"]:
+        return cell, ""
+    hour = int(found["hour"])
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"].upper() == "PM")
+    return found["day"], f"{hour:02}{found['rest']}"
+
+
+def _iso_days(days: set[str]) -> dict[str, str]:
+    if days and all(map(_SHORT_YEAR.fullmatch, days)):
+        raise Ambiguous(min(days), "a date in several orders and centuries")
+    readings = []
+    for form in _FORMS:
+        with suppress(ValueError):
+            readings.append(
+                {day: str(datetime.datetime.strptime(day, form).date()) for day in days}
+            )
+    if not readings:
+        return {}
+    first, last = readings[0], readings[-1]
+    if day := min((day for day in days if first[day] != last[day]), default=None):
+        raise Ambiguous(day, f"{first[day]} or {last[day]}")
+    return first
