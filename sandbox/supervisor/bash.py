@@ -7,6 +7,7 @@ import os
 import resource
 import select
 import signal
+import sys
 import termios
 import time
 
@@ -58,6 +59,11 @@ class Bash:
         # Bash does not wait for `tee >(sort)`, whose output still belongs to this command.
         grace = SUBSTITUTION_GRACE if b">(" in command else GRACE
         outcome = self._execute(turn, deadline, keep, grace)
+        if self._died_before_starting(outcome):
+            restarted = True
+            self._await_tidying(0)
+            self._start()
+            outcome = self._execute(self._take_turn(command), deadline, keep, grace)
         outcome.restarted = restarted and not was_admitted
         self._last_status = TIMED_OUT if outcome.status is None else outcome.status
         return outcome
@@ -85,6 +91,11 @@ class Bash:
 
     def _is_usable(self) -> bool:
         return self._is_alive() and control.is_intact()
+
+    def _died_before_starting(self, outcome: Outcome) -> bool:
+        """A shell that was killed while idle can look alive for a moment longer."""
+        is_killed = outcome.status is not None and not self._is_alive()
+        return is_killed and self._unread_script() >= LINE_END.count(b"\n")
 
     def _start(self) -> Outcome:
         """Start bash with the last known state or, if that fails, with none."""
@@ -137,7 +148,7 @@ class Bash:
                 processes.forget(turn.report.fd)
 
         def check_on_shell() -> None:
-            idle = self._has_read_script()
+            idle = self._script is not None and not self._unread_script()
             turn.read_report()
             if idle and turn.status is None:
                 self._close_script(LAST_WORDS)
@@ -192,10 +203,11 @@ class Bash:
             return False
         return any(0 <= new < old or old < 0 <= new for new, old in zip(now, self._limits))
 
-    def _has_read_script(self) -> bool:
+    def _unread_script(self) -> int:
         if self._script is None:
-            return False
-        return not any(fcntl.ioctl(self._script, termios.FIONREAD, bytes(4)))
+            return 0
+        count = fcntl.ioctl(self._script, termios.FIONREAD, bytes(4))
+        return int.from_bytes(count, sys.byteorder)
 
     def _close_script(self, last_words: bytes = b"") -> None:
         if self._next is not None:

@@ -35,8 +35,9 @@ PREAMBLE = (
     "; exec <&- >&- 2>&-\n"
 ).encode()
 
-# Sets a line off. Bash reads the blank line only when it has finished the one before.
-LINE_END = b"\n\n"
+# Sets a line off. Bash reads the blank line only when it has finished the one before. One
+# that is being killed may still take a byte, hence the space.
+LINE_END = b" \n\n"
 
 # For a shell that ran the command and could not report: its exit status is then the report.
 LAST_WORDS = b'\\builtin exit "$__lr_status"; /bin/sh -c "exit $__lr_status"\n'

@@ -57,9 +57,17 @@ def test_python_that_is_killed_keeps_its_output_so_far(start, folder):
 def test_shell_killed_between_commands_is_replaced(start, folder):
     shell = start(folder)
     shell.run("export a=1")
-    shell.spawn(["pkill", "-9", "bash"])
-    result = shell.run("echo $a")
-    assert result.stdout == "1\n" and "restarted" in result.notes[0]
+    # Several times, since the shell may or may not be dead yet when the command arrives.
+    for _ in range(20):
+        shell.spawn(["pkill", "-9", "bash"])
+        result = shell.run("echo $a")
+        assert result.stdout == "1\n" and "restarted" in result.notes[0]
+
+
+def test_command_that_kills_the_shell_runs_once(start, folder):
+    shell = start(folder)
+    assert shell.run("echo ran >>/tmp/log; kill -9 $$").exit_code == 137
+    assert shell.run("cat /tmp/log").stdout == "ran\n"
 
 
 @pytest.mark.parametrize("damage", ["readonly LINENO", "readonly __lr_cmd", "shopt -s extglob"])
