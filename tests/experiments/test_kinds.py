@@ -44,6 +44,13 @@ def result(given):
             "silent",
             "no output; status 1, not 0",
         ),
+        (
+            "ls no 2>&1",
+            ("ls: 'no': gone\n", "", 2),
+            ("ls: no: gone\n", "", 2),
+            "loud",
+            "other output",
+        ),
         ("cat wc", "1  2\n", "1 2\n", "silent", "other output"),
         ("uniq -c", "  2 a  b\n", "  2 a b\n", "silent", "other output"),
         ("uniq -c", "  2   a\n", "  2 a\n", "silent", "other output"),

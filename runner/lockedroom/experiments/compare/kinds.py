@@ -70,13 +70,20 @@ def _warns(command: str, real: CommandResult, emulated: CommandResult) -> bool:
     if errors and emulated.exit_code not in (0, real.exit_code):
         return True
     if re.search(r"2>&1|\|&", command):
-        speakers = ("bash: ", "error: ", *(f"{name}: " for name, *_ in invocations(command)))
-        merged = _new_errors(command, real.stdout, emulated.stdout)
-        merged = [line for line in merged if line.lower().startswith(speakers)]
-        if merged and emulated.exit_code:
+        real_content, real_errors = _content_and_errors(command, real.stdout)
+        content, its_errors = _content_and_errors(command, emulated.stdout)
+        merged = _new_errors(command, real_errors, its_errors)
+        if (its_errors and content == real_content) or (merged and emulated.exit_code):
             return True
         errors += merged
     return any(map(_COMPLAINT.match, errors))
+
+
+def _content_and_errors(command: str, merged: str) -> tuple[Lines, str]:
+    speakers = ("bash: ", "error: ", *(f"{name}: " for name, *_ in invocations(command)))
+    lines = merged.splitlines()
+    errors = "\n".join(line for line in lines if line.lower().startswith(speakers))
+    return [line for line in lines if not line.lower().startswith(speakers)], errors
 
 
 def _new_errors(command: str, real: str, emulated: str) -> Lines:
