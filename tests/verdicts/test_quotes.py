@@ -39,6 +39,14 @@ def line_of(quote, text):
         ("ERROR connection refused", "\x1b[1;31mERROR\x1b[0m connection refused"),
         ("Tenant may terminate", r'{"text": "Terms\nTenant may terminate"}'),
         ("opened on 2024-03-02", "opened on 2024-03-02T09:00:00Z"),
+        ("Carol Thompson,2024-03-01", "Carol Thompson,2024-03-01,22:15"),
+        ("22:15,Carol entered", "2024-03-01,22:15,Carol entered"),
+        ("555-0198,555-0104", "21:07,555-0198,555-0104,49"),
+        ("22:30 in the library", "Seen from 21:00-22:30 in the library"),
+        ("Carol Thompson", "Carol Thompson- she had the key"),
+        ("blood type AB-", "blood type AB-\nCarol was there"),
+        ("the house- and never", "He left the house— and never came back"),
+        ("a well- known actor", "a well-\nknown actor"),
     ],
 )
 def test_differences_of_copying_are_allowed(quote, written):
@@ -73,6 +81,10 @@ def test_differences_of_copying_are_allowed(quote, written):
         ("AUTH_CHECK = True", "DISABLE_AUTH_CHECK = True"),
         ("she arrived at 9", "she arrived at 9:55"),
         ("WHERE total 1000", "WHERE total\n> 1000"),
+        ("the fine is $1", '"the fine is $1,500," he said'),
+        ("500-page report", "a 1,500-page report"),
+        ("the rent is 1", "the rent is 1,200-1,500 a month"),
+        ("refundable after signing", "non-\nrefundable after signing"),
     ],
 )
 def test_differences_of_meaning_are_not(quote, written):

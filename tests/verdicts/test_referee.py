@@ -207,6 +207,30 @@ def test_citations_are_found_in_any_shape(referee, schema, cite):
     assert [judge.rule(verdict).accepted for verdict in verdicts] == [True, False, False]
 
 
+@pytest.mark.parametrize(
+    ("schema", "verdict"),
+    [
+        (
+            fields(lead=fields(source={}), deal=fields(quote={"type": "number"})),
+            {"lead": {"source": "web"}, "deal": {"quote": 5}},
+        ),
+        (
+            fields(quote={"type": "object", **fields(source={}, text={})}),
+            {"quote": {"source": "web", "text": "words"}},
+        ),
+        (
+            {
+                "$schema": "http://json-schema.org/draft-07/schema#",
+                "dependencies": {"a": {"required": ["b"]}, "b": ["a"]},
+            },
+            {"a": 1, "b": 2},
+        ),
+    ],
+)
+def test_schema_without_citations(referee, schema, verdict):
+    assert referee(schema=schema).rule(verdict).accepted
+
+
 def test_unused_definition_demands_no_evidence(referee):
     assert referee(schema={"$defs": {"c": CITED}, **fields(a={})}).rule({"a": 1}).accepted
 

@@ -3,13 +3,16 @@
 import re
 import unicodedata
 
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+# Latin, Hebrew and Arabic marks, which writers may leave out.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
+_THOUSANDS = re.compile(r"(?<=\d)(, ?| )(?=\d{3}(?!\d))")
 # A sign or a decimal point is part of a number, and so are the + and # of C++ and C#. In the
 # scripts from Devanagari to Myanmar, vowels are marks.
-_WORD = re.compile(r"[<>≤≥]=?|(?:(?<!\w)-)?\d+(?:\.\d+)*|(?:[^\W\d_]|[\u0900-\u109f])+[+#]*")
+_WORD = re.compile(
+    r"[<>≤≥]=?(?= ?-?\d)|(?:(?<!\w)-)?\d+(?:\.\d+)*|(?:[^\W\d_]|(?![।॥])[\u0900-\u109f])+[+#]*"
+)
 _TITLES = {"mr", "mrs", "ms", "miss", "dr"}
-_FINAL_ASIDE = re.compile(r"\s\((?:the|an?|his|her) [^()]*\)\W*$")
+_FINAL_ASIDE = re.compile(r"\s\((?:the|an?|his|her)(?: [^\s(),]+){1,3}\)\W*$")
 
 
 def is_same_answer(key: str, answer: str) -> bool:

@@ -102,7 +102,13 @@ def load_form(source: SchemaSource) -> Form:
 
 def expects_citations(form: Form) -> bool:
     described = (node.get("properties") for node in walk(form.offered) if isinstance(node, dict))
-    names = {name.lower() for each in described if isinstance(each, dict) for name in each}
+    names = {
+        name.lower()
+        for each in described
+        if isinstance(each, dict)
+        for name, about in each.items()
+        if not (isinstance(about, dict) and about.get("type") in ("number", "integer", "object"))
+    }
     return {"source", "quote"} <= names
 
 
@@ -128,11 +134,13 @@ def _require_local_references(schema: Json, name: str) -> None:
     pending = [(root, referencing.Registry().resolver_with_root(root))]
     while pending:
         resource, resolver = pending.pop()
-        pending += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
-        if isinstance(resource.contents, dict) and (reference := resource.contents.get("$ref")):
+        # The library takes a list in draft 7's `dependencies` for a schema.
+        inside = (inner for inner in resource.subresources() if isinstance(inner.contents, dict))
+        pending += [(inner, resolver.in_subresource(inner)) for inner in inside]
+        if reference := resource.contents.get("$ref"):
             try:
                 resolver.lookup(reference)
-            except (Unresolvable, ValueError):
+            except (Unresolvable, ValueError, AttributeError):
                 raise InputError(
                     f"{name} refers to '{reference}', which is not inside it. Nothing is ever "
                     "fetched: copy that definition into $defs."

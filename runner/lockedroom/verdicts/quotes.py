@@ -26,8 +26,10 @@ _QUOTE_MARKERS = re.compile(r"^[ \t]*(?:>+(?:[ \t]+|$))+", re.MULTILINE)
 _ALL_BUT_SUPERSCRIPTS = re.compile("[^²³¹⁰⁴-⁹]+")
 _COLOUR_CODE = re.compile(r"\x1b(?:\[[\d;]*(?:m|\Z)|\Z)")
 # A line may wrap after a hyphen, and anywhere in Chinese or Japanese.
+_WRAP_AT_HYPHEN = re.compile(r"-(?<=[^\W\d]-)[ \t]*\n\s*(?=[a-z])")
+_SPACE_AFTER_DASH = re.compile(r"[-–—] (?<=[^\W\d]..)(?=\w)")
 _UNSPACED = "[\u3001-\u30ff\u3400-\u9fff]"
-_WRAP_IN_WORD = re.compile(rf" (?:(?<=[^\W\d]- )(?=\w)|(?<={_UNSPACED} )(?={_UNSPACED}))")
+_WRAP_IN_UNSPACED = re.compile(rf" (?<={_UNSPACED} )(?={_UNSPACED})")
 _EMPHASIS = re.compile(r"[*_`]+")
 
 
@@ -73,7 +75,8 @@ def _with_dashes(text: str) -> str:
     text = _fold(text)
     if ">" in text:
         text = _QUOTE_MARKERS.sub(_drop_quote_markers, text)
-    return _WRAP_IN_WORD.sub("", " ".join(_EMPHASIS.sub(_drop_emphasis, text).split()))
+    text = " ".join(_WRAP_AT_HYPHEN.sub("-", _EMPHASIS.sub(_drop_emphasis, text)).split())
+    return _WRAP_IN_UNSPACED.sub("", _SPACE_AFTER_DASH.sub("—", text))
 
 
 def _without_dashes(text: str) -> str:

@@ -71,9 +71,13 @@ def _claims_in(node: object, source: object) -> Iterator[tuple[object, object]]:
     if isinstance(node, dict):
         fields = {name.lower(): value for name, value in node.items()}
         source = fields.get("source", source)
-        # A number of that name is a price.
-        if "quote" in fields and not isinstance(fields["quote"], int | float):
-            yield source, fields["quote"]
+        quote = fields.get("quote")
+        # A number of that name is a price. Anything else beside a source is a claim, if a bad one.
+        is_beside_source = {"source", "quote"} <= fields.keys()
+        if isinstance(quote, str | list) or (
+            is_beside_source and not isinstance(quote, int | float)
+        ):
+            yield source, quote
         node = list(node.values())
     for inner in node if isinstance(node, list) else ():
         yield from _claims_in(inner, source)

@@ -16,19 +16,20 @@ _WHOLES = [
         rf"(?<![{_LETTER}\d)-])[-–][$€£¥]?\.?\d",
         # 1.5, .5
         rf"\d(?:\.\d+)+|(?<![{_LETTER}\d.)])\.\d",
-        # 1,500 and 2,5, unless more commas make them cells of a row
-        r"(?<![\d,])(?:\d{1,3}(?:,\d\d)*(?:,\d{3})+|\d+,\d\d?)(?![\d-]|,\S)",
+        # 1,500 and 2,5, unless what is around them makes them cells of a row
+        r"(?<![\d,:])(?<!-\d\d-)\d{1,3}(?:,\d\d)*(?:,\d{3})+(?!\d|,\w|-\d{4})",
+        r"(?<![\d,:./])(?<!\d-)\d+,\d\d?(?![\d:/]|[,.]\w|-\d)",
         # 9:15
         r"(?<![\d:])\d\d?:\d\d",
     )
 ]
-# Letters that part words: an escape such as \n in a JSON string, and the T in a timestamp.
-_SEPARATING_LETTERS = re.compile(r"(?<=\\)[nrt]|(?<=-\d\d)T(?=\d\d:)")
+# These part words: an escape such as \n in a JSON string, the T in a timestamp, and 9:00-9:30.
+_SEPARATORS = re.compile(r"(?<=\\)[nrt]|(?<=-\d\d)T(?=\d\d:)|(?<=:\d\d)-(?=\d\d?:)")
 
 
 def is_inside_word(text: str, position: int) -> bool:
     start = max(0, position - REACH)
-    nearby = _SEPARATING_LETTERS.sub(" ", text[start : position + REACH])
+    nearby = _SEPARATORS.sub(" ", text[start : position + REACH])
     return any(
         whole.start() < position - start < whole.end()
         for pattern in _WHOLES
