@@ -145,6 +145,10 @@ def test_directory_and_exports_outlive_the_shell(shell, ending):
     expect(shell, 'pwd; echo "$shared"', '/case-files/sub\ntwo\nlines "q"\n')
 
 
+def test_scratch_space_starts_empty(shell):
+    expect(shell, "ls -A /workspace; ls -A /tmp", "")
+
+
 def test_last_status_persists(shell):
     expect(shell, "echo $?", "0\n")
     for status in (1, 7, 0):

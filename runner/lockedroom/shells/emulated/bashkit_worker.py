@@ -43,6 +43,14 @@ class Ends:
         return {name: base64.b64encode(self.kept).decode(), f"{name}_total": self.total}
 
 
+def empty_file_system() -> bashkit.FileSystem:
+    """A new one comes with a /dev, a /home and a /tmp of its own."""
+    files = bashkit.FileSystem()
+    for entry in files.read_dir("/"):
+        files.remove(f"/{entry['name']}", recursive=True)
+    return files
+
+
 def start(hello: Json, scratch: dict[str, bashkit.FileSystem]) -> bashkit.Bash:
     bash = bashkit.Bash(
         cwd=hello["cwd"],
@@ -121,7 +129,7 @@ async def serve() -> None:
     hello = json.loads(sys.stdin.readline())
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (hello["memory"] + OWN_MEMORY,) * 2)
-    scratch = {folder: bashkit.FileSystem() for folder in hello["folders"]}
+    scratch = {folder: empty_file_system() for folder in hello["folders"]}
     bash = start(hello, scratch)
     print(json.dumps({"version": bashkit.get_version()}), flush=True)
     for request in map(json.loads, sys.stdin):
