@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lockedroom import InputError
-from lockedroom.objects import Operators
+from lockedroom.objects import ObjectError, Operators
 from lockedroom.objects.loaders import table
 from lockedroom.objects.loaders.cells import typed
 from lockedroom.objects.loaders.table import Ambiguous
@@ -95,7 +95,9 @@ def test_ambiguity_is_named_and_not_guessed(load, content, cell, doubt):
             {"a": 0.5, "b": 5, "c": "+44", "d": "+4412345678"},
         ),
         (",amount\n0,5\n1,6\n", {"column 1": 0, "amount": 5}),
-        ('a\tb\n"Tis\t1\nso"\t2\n', {"a": '"Tis', "b": 1}),
+        (",Sales\nname,sum\nAda,3\n", {"name": "Ada", "sum": 3}),
+        ("a,b,c,\n\nA,B,C,D\nE,F,G,\n", {"a": "A", "b": "B", "c": "C", "column 4": "D"}),
+        ('"a\tb",c\n"1\t2",3\n', {"a\tb": "1\t2", "c": 3}),
         ('a\tb\n"say ""x"""\t1\n', {"a": 'say "x"', "b": 1}),
     ],
 )
@@ -107,6 +109,32 @@ def test_placeholder_leaves_the_numbers_around_it_numbers(load):
     operators = Operators(load({"t.csv": "n\n9\n100\nn/a\n"}), 30_000)
     assert operators.list("t", {"n": {"$gt": 20}})["ids"] == ["t:2"]
     assert operators.list("t", {"n": "n/a"})["ids"] == ["t:3"]
+    with pytest.raises(ObjectError, match="Compare with a number"):
+        operators.list("t", {"n": "9"})
+
+
+def test_join_on_dates_that_stayed_as_written_says_so(load):
+    space = load({"a.csv": "d\n3/25/2024\n", "b.csv": "d\n3/25/2024\n3/26/2024\nsoon\n"})
+    assert "may not match" in Operators(space, 30_000).join("a", "b", "d")["note"]
+
+
+def test_tsv_with_and_without_quoting(load):
+    assert objects(load({"t.tsv": 'a\tb\n"Tis\t1\nso"\t2\n'}))["t:1"] == {"a": '"Tis', "b": 1}
+    quoted = '"a"\t"b"\n' + '"1"\t"x"\n' * 198 + '"2"\t"two\nlines"\n'
+    assert objects(load({"t.tsv": quoted}))["t:199"] == {"a": 2, "b": "two\nlines"}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-05 10:00:00,123"],
+        ["1/25/2024 10:00:00.123"],
+        ["9:30", "23:15", "105:20"],
+        ["3 Apt 12", "4 Apt 14"],
+    ],
+)
+def test_uniform_column_is_no_fault(load, cells):
+    assert load({"t.csv": "a;b\n" + "".join(f"{cell};x\n" for cell in cells)}).problems == []
 
 
 @pytest.mark.parametrize(
@@ -219,6 +247,15 @@ def test_markdown_title_and_links_come_from_its_prose(load):
 def test_bad_front_matter_does_not_lose_the_document(load, front, reason):
     space = load({"a.md": f"---\n{front}\n---\nWords"})
     assert objects(space)["a.md"]["body"].endswith("Words") and reason in space.problems[0].message
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["Notes\n~~~~~", "```npm i``` first", "````\n```\n````", "[i]: data:" + "a/b" * 99_999 + " "],
+    ids=lambda text: text[:8],
+)
+def test_what_only_looks_like_a_fence_or_a_link(load, before):
+    assert objects(load({"a.md": f"{before}\n[x](b.md)\n"}))["a.md"]["links"] == ["b.md"]
 
 
 def test_database_is_read_whole_and_left_untouched(load, tmp_path):

@@ -9,6 +9,7 @@ import re2
 
 from lockedroom.errors import suggest
 from lockedroom.jsonish import Json, dumps
+from lockedroom.objects.loaders.cells import without_placeholders
 from lockedroom.objects.space import Collection, Column, ObjectError, Rows
 from lockedroom.objects.values import MISSING, Nested, Value, elements, to_value, type_names
 
@@ -129,3 +130,8 @@ def _require_comparable(column: Column, field: str, operands: set[Value]) -> Non
     if given and column.types and "list" not in column.types and not set(given) & set(column.types):
         held = " or ".join(column.types)
         raise ObjectError(f"'{field}' holds {held} values, and cannot match a {given[0]} value.")
+    if given == ["text"] and column.types == ["number", "text"]:
+        stored = {value for value in column.values if isinstance(value, str) and value}
+        sought = {value for value in operands if isinstance(value, str) and value}
+        if without_placeholders(sought) and not without_placeholders(stored):
+            raise ObjectError(f"'{field}' holds numbers and placeholders. Compare with a number.")

@@ -14,6 +14,7 @@ class Side:
         columns = [collection.column(field) for field in fields]
         self.rows = rows
         self.types = [column.types for column in columns]
+        self.is_misleading = any(column.misleading for column in columns)
         self.has_lists = any("list" in types for types in self.types)
         self._is_compound = len(columns) > 1
         parts = [column.at(rows) for column in columns]

@@ -141,6 +141,8 @@ class Operators:
         }
         if not join.left_keys and join.left.types != join.right.types:
             answer["note"] = f"The fields' types differ: {join.left.types} and {join.right.types}."
+        if join.left.is_misleading or join.right.is_misleading:
+            answer["note"] = "A field's numbers or dates stayed as written, and may not match."
         if "" in join.left_keys:
             answer["note"] = (
                 'Empty fields matched each other. To stop that, first list {"$ne": ""}.'

@@ -74,16 +74,7 @@ def stray_text(cells: Collection[str]) -> str | None:
     )
     if words and (are_amounts or len(words) * 2 < len(cells)):
         return min(words)
-    if sum(map(dates.looks_like_one, cells)) * 2 <= len(cells):
-        return None
-    return min(cells, key=lambda cell: (_is_date(cell), cell))
-
-
-def _is_date(cell: str) -> bool:
-    try:
-        return bool(dates.as_iso([cell]))
-    except Ambiguous:
-        return True
+    return dates.stray(cells)
 
 
 def decimal_marks(cells: Collection[str]) -> list[str]:

@@ -7,12 +7,13 @@ from contextlib import suppress
 
 from lockedroom.objects.loaders.table import Ambiguous
 
-_CLOCK = r"(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d)?) ?(?P<half>[AP]M)?"
+_CLOCK = r"(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[AP]M)?"
 _DAY_AND_CLOCK = re.compile(rf"(?P<day>.*?)(?:(?:^|,? ){_CLOCK})?", re.ASCII | re.IGNORECASE)
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?!.*[APap][Mm])[\d:.+Z -]*)?", re.ASCII)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?!.*[APap][Mm])[\d:.,+Z -]*)?", re.ASCII)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _DATE_OR_TIME = re.compile(
-    r"(\d{1,4}([./-])\d\d?\2\d{2,4}|\d{4}([/-])\d\d?\3\d|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}"
-    r"|[a-z]{3,9} \d\d?, \d{4}|\d\d?:\d\d)([ ,T:][\d ,:.+APMZ-]*|[AP]M)?",
+    r"(\d{1,4}([./-])\d\d?\2\d{2,4}|\d{4}([/-])\d\d?\3\d|\d\d?:\d\d"
+    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?, \d{{4}})([ ,T:][\d ,:.+APMZ-]*|[AP]M)?",
     re.ASCII | re.IGNORECASE,
 )
 _SHORT_YEAR = re.compile(r"\d\d?([./-])(\d\d?|[A-Za-z]{3})\1\d\d")
@@ -38,6 +39,22 @@ def as_iso(cells: Collection[str]) -> dict[str, str]:
     if any(day and day not in days for day, _ in parts.values()):
         return {}
     return {cell: f"{days.get(day, '')} {clock}".strip() for cell, (day, clock) in parts.items()}
+
+
+def stray(cells: Collection[str]) -> str | None:
+    """Where most cells are dates, one that is not."""
+    days = {_day_and_clock(cell)[0]: cell for cell in filter(looks_like_one, cells)}
+    others = [cell for cell in cells if not looks_like_one(cell)] if days.keys() - {""} else cells
+    if len(others) * 2 >= len(cells):
+        return None
+    return min(others or [days[day] for day in days if not _is_day(day)] or cells)
+
+
+def _is_day(day: str) -> bool:
+    try:
+        return bool(_iso_days({day}))
+    except Ambiguous:
+        return True
 
 
 def _day_and_clock(cell: str) -> tuple[str, str]:

@@ -26,7 +26,9 @@ def load(file: str, text: TextIO) -> list[Table]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     sample = list(itertools.islice(text, SAMPLE_LINES))
     delimiter = _delimiter(file, sample)
-    rows = _rows(itertools.chain(sample, text), delimiter, quoted=_is_quoted(sample, delimiter))
+    rows = _rows(
+        itertools.chain(sample, text), delimiter, quoted=_is_quoted(file, sample, delimiter)
+    )
     start = list(itertools.islice(rows, SAMPLE_LINES))
     if not start:
         raise CannotLoad("it is empty")
@@ -45,8 +47,8 @@ def load(file: str, text: TextIO) -> list[Table]:
         if not name and not seen:
             continue
         if not name or _looks_like_a_value(name):
-            doubt = f"column {number} has no name. Is line {start[titles][0]} the header?"
-            table.notes.append(doubt)
+            doubt = f"is named '{name}'" if name else "has no name"
+            table.notes.append(f"column {number} {doubt}. Is line {start[titles][0]} the header?")
         name = name or f"column {number}"
         if name in table.columns:
             raise CannotLoad(f"two columns are named '{name}'. Rename one")
@@ -85,10 +87,12 @@ def _values(table: Table, name: str, seen: set[str], decimal_mark: str | None) -
     return values
 
 
-def _is_quoted(sample: list[str], delimiter: str) -> bool:
+def _is_quoted(file: str, sample: list[str], delimiter: str) -> bool:
     """Many programs write TSV with no quoting, and a cell may then begin with a lone quote."""
-    lines = [line for line in sample if line.strip()]
-    if delimiter != "\t" or len({line.count("\t") for line in lines}) > 1:
+    # The sample may end inside a cell of several lines.
+    lines = [line for line in sample[: SAMPLE_LINES - 1] if line.strip()]
+    is_tsv = delimiter == "\t" and file.lower().endswith(".tsv")
+    if not is_tsv or len({line.count("\t") for line in lines}) > 1:
         return True
     every_cell = (cell.strip() for line in lines for cell in line.split("\t"))
     return all(re.fullmatch(r'"([^"]|"")*"', cell) for cell in every_cell if cell[:1] == '"')
@@ -127,7 +131,9 @@ def _delimiter(file: str, sample: list[str]) -> str:
     def fit(delimiter: str) -> tuple[int, bool, int]:
         widths: Counter[int] = Counter()
         with suppress(CannotLoad):
-            for _, row in _rows(iter(sample), delimiter, quoted=_is_quoted(sample, delimiter)):
+            for _, row in _rows(
+                iter(sample), delimiter, quoted=_is_quoted(file, sample, delimiter)
+            ):
                 widths[len(row)] += 1
         # Commas are common inside cells, and the others are not, so a comma loses a tie.
         fits = ((count, delimiter != ",", width) for width, count in widths.items() if width > 1)
@@ -138,20 +144,35 @@ def _delimiter(file: str, sample: list[str]) -> str:
 
 
 def _count_titles(rows: list[NumberedRow]) -> int:
-    """A title fills at most half as many cells as the fullest row, or an empty line follows it."""
+    """A title fills at most half as many cells as the fullest row, or is short and set apart."""
     filled = [sum(1 for cell in row if cell.strip()) for _, row in rows]
     fullest = max(filled)
     if fullest == 1:
         # Above a single column, only an empty line sets a title apart.
-        return int(len(rows) > 2 and rows[1][0] - rows[0][0] > 1 == rows[2][0] - rows[1][0])
-    for n, ((line, row), count) in enumerate(zip(rows, filled, strict=True)):
-        # pandas leaves its index column unnamed.
-        if count == fullest or (count == fullest - 1 and not row[0].strip()):
+        return int(_is_set_apart(rows))
+    for n, count in enumerate(filled):
+        if count == fullest or _heads_an_index(rows[n][1], rows[n + 1][1]):
             break
-        is_set_apart = rows[n + 1][0] > line + 1 and filled[n + 1] == fullest
-        if count > max(1, fullest // 2) and not is_set_apart:
+        if count > max(1, fullest // 2) and not (
+            len(rows[n][1]) < fullest and _is_set_apart(rows[n:])
+        ):
             break
     return n
+
+
+def _heads_an_index(row: list[str], below: list[str]) -> bool:
+    """pandas leaves its index column unnamed."""
+    is_unnamed_first = [not cell.strip() for cell in row] == [True, False]
+    return is_unnamed_first and any(map(_looks_like_a_value, below))
+
+
+def _is_set_apart(rows: list[NumberedRow]) -> bool:
+    """An empty line follows the first row, and none the second."""
+    gaps = [
+        following - line - 1 - "".join(row).count("\n")
+        for (line, row), (following, _) in itertools.pairwise(rows[:3])
+    ]
+    return len(gaps) == 2 and gaps[0] > 0 == gaps[1]
 
 
 def _read_columns(

@@ -11,11 +11,12 @@ from lockedroom.jsonish import Json
 from lockedroom.objects.loaders.table import CannotLoad
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,65536}?\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
-_FENCED = re.compile(r"^(```|~~~).*?(^\1|\Z)", re.MULTILINE | re.DOTALL)
+# Tildes right below a line of text underline it.
+_FENCED = re.compile(r"^(`{3,}+|(?:\A|(?<=\n\n))~{3,}+)[^`\n]*+\n.*?^\1", re.MULTILINE | re.DOTALL)
 _HEADING = re.compile(r"^#{1,6}[ \t]+(.+)|^(.+)\n={3,}[ \t]*$", re.MULTILINE)
 # [text](target), or the definition [label]: target. One that starts with ^ is a footnote.
 _LINK = re.compile(
-    r"(?:\]\(|^\[[^]^\n]{1,99}\]: +(?=\S*[./]\w\S*(?: +[\"'(].*)?$))"
+    r"(?:\]\(|^\[[^]^\n]{1,99}\]: +(?=\S{1,500}+(?: +[\"'(].*| *)$)(?=\S*[./]\w))"
     r"(?:<([^>\n]{1,500})>|([^)\s]{1,500}))",
     re.MULTILINE,
 )
