@@ -7,15 +7,7 @@ import tracemalloc
 
 import pytest
 
-from tests.shells.gaps import GAPS
-
 PROCESSES = "ps -e -o comm="
-
-
-@pytest.fixture(autouse=True)
-def _known_gaps(request, runtime):
-    if reason := GAPS[runtime or "docker"].get(request.node.name):
-        request.applymarker(pytest.mark.xfail(reason=reason))
 
 
 def assert_clean(shell):
