@@ -90,9 +90,9 @@ class Collection:
     def _reassembled(self, name: str, parts: dict[str, list[Value]]) -> list[Value]:
         stored = self.columns.get(name)
         values = list[Value](stored.values if stored else [MISSING] * len(self.keys))
-        for row, value in enumerate(values):
+        for row in [row for row, value in enumerate(values) if value is MISSING]:
             found = {k: to_json(part[row]) for k, part in parts.items() if part[row] is not MISSING}
-            if found and value is MISSING:
+            if found:
                 values[row] = to_value(found)
         return values
 

@@ -1,6 +1,7 @@
 """Labelling a difference. Each excuse applies only to commands that are known to need it."""
 
 import itertools
+import operator
 import re
 from collections.abc import Callable
 from functools import partial
@@ -125,18 +126,15 @@ def _excuses(command: str) -> dict[str, Callable[[Lines], Lines]]:
     if uses("ls", r"-\w*l\w*") or uses("stat"):
         only_stat = all(name == "stat" for name, *_ in calls)
         excuses["owners and times"] = lambda lines: _without_owners_and_times(lines, only_stat)
-    printing = [
-        statement
-        for statement in statements(command)
-        if _order_is_open(statement) or any(c[0] not in _INCIDENTAL for c in invocations(statement))
-    ]
-    if printing and all(map(_order_is_open, printing)):
+    parts = [(text, invocations(text)) for text in statements(command)]
+    unordered = [_order_is_open(*part) for part in parts]
+    incidental = [all(name in _INCIDENTAL for name, *_ in its_calls) for _, its_calls in parts]
+    if any(unordered) and all(map(operator.or_, unordered, incidental)):
         excuses["order"] = sorted
     return excuses
 
 
-def _order_is_open(statement: str) -> bool:
-    calls = invocations(statement)
+def _order_is_open(statement: str, calls: list[list[str]]) -> bool:
     uses = partial(_uses, calls)
     is_unordered = (
         any(map(uses, ("find", "rg", "du", "ls", "env", "printenv")))

@@ -12,7 +12,7 @@ from lockedroom.agent.investigation import choose_model
 from lockedroom.agent.run import Run, public_settings
 from lockedroom.cases import Case, CaseSource, open_case
 from lockedroom.errors import InputError, ModelError, require_extra
-from lockedroom.experiments.evaluation.plan import Plan, fingerprint, name_cases
+from lockedroom.experiments.evaluation.plan import Plan, fingerprint, name_cases, warn_of_copies
 from lockedroom.experiments.evaluation.store import Header, Result, Store, read_header
 from lockedroom.experiments.evaluation.worker import Order, perform
 from lockedroom.jsonish import Json
@@ -47,6 +47,8 @@ class Batch:
         with ExitStack() as stack:
             opened = [stack.enter_context(self._open(source)) for source in sources]
             cases = name_cases(opened, read_header(self.folder))
+            fingerprints = {name: fingerprint(case) for name, case in cases.items()}
+            warn_of_copies(fingerprints)
             schema = None if self.schema is None else load_form(self.schema).schema
             orders = self._orders(cases, schema)
             store = stack.enter_context(Store(self.folder))
@@ -54,7 +56,7 @@ class Batch:
             store.agree_on(
                 Header(
                     settings=shared | {"schema": schema},
-                    cases={name: fingerprint(case) for name, case in cases.items()},
+                    cases=fingerprints,
                     sources={name: case.identity.source for name, case in cases.items()},
                 )
             )

@@ -68,14 +68,13 @@ def name_cases(cases: Sequence[Case], earlier: Header | None) -> dict[str, Case]
         moved = (name for name in known if name not in named and known[name] == fingerprint(case))
         own = case.identity.name
         named[next(moved, source if own in named or own in sources else own)] = case
-    _warn_of_copies(named)
     return named
 
 
-def _warn_of_copies(cases: dict[str, Case]) -> None:
+def warn_of_copies(fingerprints: dict[str, Json]) -> None:
     originals: dict[str, str] = {}
-    for name, case in cases.items():
-        if (original := originals.setdefault(dumps(fingerprint(case)), name)) != name:
+    for name, its_own in fingerprints.items():
+        if (original := originals.setdefault(dumps(its_own), name)) != name:
             log.warning(
                 f"{name} is a copy of {original}. Counted as two cases, they make the interval too "
                 "narrow. Use --repeats instead."

@@ -42,8 +42,10 @@ def load(file: str, text: TextIO) -> list[Table]:
             f"the header is on line {start[titles][0]}, and what is above it was skipped"
         )
     distinct = [{cell.strip() for cell in set(column) if cell} - {""} for column in raw]
-    decimal_mark = _decimal_mark(list(map(cells.without_placeholders, distinct)), delimiter)
-    for number, (name, column, seen) in enumerate(zip(header, raw, distinct, strict=True), 1):
+    typable = list(map(cells.without_placeholders, distinct))
+    decimal_mark = _decimal_mark(typable, delimiter)
+    columns = zip(header, raw, distinct, typable, strict=True)
+    for number, (name, column, seen, meant) in enumerate(columns, 1):
         if not name and not seen:
             continue
         if not name or _looks_like_a_value(name):
@@ -52,7 +54,9 @@ def load(file: str, text: TextIO) -> list[Table]:
         name = name or f"column {number}"
         if name in table.columns:
             raise CannotLoad(f"two columns are named '{name}'. Rename one")
-        table.columns[name] = _convert(column, _values(table, name, seen, decimal_mark))
+        table.columns[name] = _convert(
+            column, _values(table, name, meant, seen - meant, decimal_mark)
+        )
     if lines and re.fullmatch(
         r"(grand )?(total|sum)s?:?", (raw[0][-1] or "").strip(), re.IGNORECASE
     ):
@@ -66,9 +70,10 @@ def _looks_like_a_value(name: str) -> bool:
     return bool(is_number) or dates.looks_like_one(name)
 
 
-def _values(table: Table, name: str, seen: set[str], decimal_mark: str | None) -> cells.Typed:
+def _values(
+    table: Table, name: str, meant: set[str], placeholders: set[str], decimal_mark: str | None
+) -> cells.Typed:
     """Whatever keeps the column from having one type is noted on the table."""
-    meant = cells.without_placeholders(seen)
     try:
         values = cells.typed(meant, decimal_mark)
     except Ambiguous as doubt:
@@ -80,7 +85,7 @@ def _values(table: Table, name: str, seen: set[str], decimal_mark: str | None) -
     else:
         # Among numbers a placeholder has a type of its own. Among dates, which are text, it hides.
         are_dates = isinstance(next(iter(values.values())), str)
-        stray = min(seen - meant, default=None) if are_dates else None
+        stray = min(placeholders, default=None) if are_dates else None
     if stray:
         table.mixed[name] = stray
         table.misleading.add(name)
