@@ -154,8 +154,7 @@ def _settings_to_resume(earlier: Trace, options: Mapping[str, Any]) -> RunSettin
 
 
 def _require_same_files(earlier: Trace, case: Case) -> None:
-    changes = reopening.case_changes(earlier.start.case, case.identity)
     itself = os.path.relpath(earlier.path.resolve(), case.identity.source)
-    if changes := [change for change in changes if change != f"{itself} was added"]:
+    if changes := reopening.case_changes(earlier.start.case, case.identity, may_be_new=itself):
         listed = "; ".join(changes[:5])
         raise InputError(f"The case is not as it was: {listed}. Restore it, or start a new run.")

@@ -53,7 +53,7 @@ def task_of(trace: Trace, case: Case) -> Task:
     return make_task(case, start.question, start.verdict_schema if start.kind == "custom" else None)
 
 
-def case_changes(then: CaseIdentity, now: CaseIdentity) -> list[str]:
+def case_changes(then: CaseIdentity, now: CaseIdentity, may_be_new: str = "") -> list[str]:
     if then.digest == now.digest:
         return []
     old, new = then.file_digests, now.file_digests
@@ -62,5 +62,5 @@ def case_changes(then: CaseIdentity, now: CaseIdentity) -> list[str]:
     return [
         f"{path} was {'added' if path not in old else 'removed' if path not in new else 'changed'}"
         for path in sorted(old.keys() | new.keys())
-        if old.get(path) != new.get(path)
+        if old.get(path) != new.get(path) and (path in old or path != may_be_new)
     ]

@@ -72,16 +72,16 @@ def _open(path: Path, is_bundled: bool, settings: SandboxSettings, lease: Lease)
         globs += manifest.exclude
         if (folder / "files").is_dir():
             folder = _inside(folder, "files")
-    if lease.path.is_relative_to(folder):
-        globs.append(f"/{lease.path.parents[1].relative_to(folder)}/")
+    holds_cache = lease.path.is_relative_to(folder)
+    cache = [f"/{lease.path.parents[1].relative_to(folder)}/"] if holds_cache else []
 
-    exclusions = Exclusions(globs, settings.include_secrets)
+    exclusions = Exclusions([*globs, *cache], settings.include_secrets)
     is_ours = folder.is_relative_to(lease.path)
     contents = stage(folder, exclusions, lease.path / "files", is_ours=is_ours)
     for reason, paths in contents.left_out.items():
         left_out.setdefault(reason, []).extend(paths)
     _note_left_out(left_out)
-    for index, glob in enumerate([*settings.exclude, *(manifest.exclude if manifest else ())]):
+    for index, glob in enumerate(globs):
         if index not in exclusions.matched_globs:
             log.warning(f"Excluding {glob} matched nothing. Paths start at {CASE_FILES}.")
     if contents.files > FILES_SEARCHED_FOR_KEYS and not settings.include_secrets:

@@ -104,11 +104,19 @@ def refusal(command: str) -> CommandResult | None:
         reason = "it is longer than 4 MB. Write the data to a file instead"
     else:
         return None
+    return not_run(reason)
+
+
+def not_run(reason: str) -> CommandResult:
     return CommandResult("", f"The command was not run: {reason}.\n", 2)
+
+
+def suits_a_system_call(text: str) -> bool:
+    return "\0" not in text and well_formed(text) == text
 
 
 def absolute(path: str) -> str:
     """File tools start from the case, wherever the shell has moved to. Raises OSError."""
-    if "\0" in path or well_formed(path) != path:
+    if not suits_a_system_call(path):
         raise OSError(errno.EINVAL, "A path cannot hold NUL or a lone surrogate", well_formed(path))
     return posixpath.join(CASE_FILES, path)

@@ -20,7 +20,6 @@ from lockedroom.shells.docker.container import IMAGE_NEEDS, Container
 from lockedroom.shells.docker.engine import Engine, connect, engine_errors
 from lockedroom.shells.docker.image import Image, ensure_image
 from lockedroom.shells.docker.policy import scratch_folders
-from lockedroom.text import well_formed
 
 CHUNK = 4 << 20
 PROGRAMS_AT_ONCE = 32
@@ -77,11 +76,10 @@ class DockerShell:
             raise InputError("A program's input may be a quarter of --memory. Use a file instead.")
         if not argv:
             raise InputError("The command is an empty list. Name a program.")
-        words = "".join([*argv, cwd, *(env or {}), *(env or {}).values()])
-        if "\0" in words or well_formed(words) != words:
-            reason = "arguments and variables cannot hold NUL or a lone surrogate"
-            return CommandResult("", f"The command was not run: {reason}.\n", 2)
-        request = {"op": "spawn", "argv": list(argv), "cwd": cwd, "env": dict(env or {})}
+        variables = dict(env or {})
+        if not all(map(base.suits_a_system_call, [*argv, cwd, *variables, *variables.values()])):
+            return base.not_run("arguments and variables cannot hold NUL or a lone surrogate")
+        request = {"op": "spawn", "argv": list(argv), "cwd": cwd, "env": variables}
         return self._execute(request, stdin, timeout)
 
     def read(self, path: str, offset: int, size: int) -> tuple[bytes, int]:

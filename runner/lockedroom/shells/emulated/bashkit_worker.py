@@ -98,12 +98,12 @@ def transfer(files: bashkit.FileSystem, request: Json) -> Json:
     try:
         if request["op"] == "scan":
             return scan(files, path)
-        if request["op"] != "read":
-            folder = path if request["op"] == "mkdir" else posixpath.dirname(path)
-            if not files.exists(folder):
-                files.mkdir(folder, recursive=True)
-            if request["op"] == "write":
-                files.write_file(path, base64.b64decode(request["content"]))
+        if request["op"] == "mkdir":
+            make_folder(files, path)
+            return {}
+        if request["op"] == "write":
+            make_folder(files, posixpath.dirname(path))
+            files.write_file(path, base64.b64decode(request["content"]))
             return {}
         content = files.read_file(path)
     except (RuntimeError, OSError, bashkit.BashError) as error:
@@ -114,6 +114,11 @@ def transfer(files: bashkit.FileSystem, request: Json) -> Json:
         }
     wanted = content[request["offset"] :][: request["size"]]
     return {"stdout": base64.b64encode(wanted).decode(), "size": len(content)}
+
+
+def make_folder(files: bashkit.FileSystem, path: str) -> None:
+    if not files.exists(path):
+        files.mkdir(path, recursive=True)
 
 
 def scan(files: bashkit.FileSystem, folder: str) -> Json:
