@@ -90,7 +90,8 @@ def cluster(monkeypatch):
 
 def test_results_equal_a_local_runs_though_a_node_dies_halfway(cluster, keyed, explorer):
     address, second_node, home = cluster
-    command = ["eval", keyed, *explorer.flags, "--repeats", 8, "--jobs", 4]
+    # A node holds four runs. With more than that in flight, the second must have some to lose.
+    command = ["eval", keyed, *explorer.flags, "--repeats", 16, "--jobs", 8]
     released = threading.Event()
     explorer.always = lambda request: (
         (len(results("ray")) < 3 or released.wait(120)) and explorer.usual(request)
@@ -110,7 +111,7 @@ def test_results_equal_a_local_runs_though_a_node_dies_halfway(cluster, keyed, e
         kill_tree(second_node)
         released.set()
         printed, _ = driver.communicate(timeout=300)
-        assert driver.returncode == 0 and json.loads(printed)[0]["runs"] == 8
+        assert driver.returncode == 0 and json.loads(printed)[0]["runs"] == 16
     finally:
         kill_tree(driver)
 
@@ -122,7 +123,7 @@ def test_results_equal_a_local_runs_though_a_node_dies_halfway(cluster, keyed, e
         )
         for out in ("ray", "local")
     )
-    assert on_ray == local and len(local) == 8
+    assert on_ray == local and len(local) == 16
     for row in on_ray:
         checks = events(Path("ray", row["trace"]), "shell")[0]["shell"]["checks"]
         assert {check["status"] for check in checks} == {"held"}
