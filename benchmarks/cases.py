@@ -9,8 +9,8 @@ from statistics import median
 from benchmarks.measuring import row, seconds, seconds_and_growth
 from lockedroom import Sandbox
 from lockedroom.cases import open_case
-from lockedroom.settings import SandboxSettings
-from lockedroom.sources.catalog import Sources
+from lockedroom.common.settings import SandboxSettings
+from lockedroom.documents.catalog import Sources
 from lockedroom.verdicts.citations import CitationChecker
 
 LINE = b"The butler said that nothing at all had happened in the library that night.\n"

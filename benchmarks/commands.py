@@ -11,7 +11,7 @@ from statistics import median
 from typing import Any
 
 from benchmarks.measuring import row
-from lockedroom import bundled
+from lockedroom.common import bundled
 from lockedroom.runtime.docker.image import default_tag
 from tests.support import engines
 

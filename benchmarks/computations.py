@@ -7,8 +7,8 @@ from statistics import median
 
 from benchmarks.measuring import row, seconds
 from lockedroom import Sandbox, investigate, verify
-from lockedroom.traces.events import RulingEvent, TurnEvent
-from lockedroom.traces.trace import read_trace
+from lockedroom.records.events import RulingEvent, TurnEvent
+from lockedroom.records.trace import read_trace
 from tests.support.helpers import write_files
 from tests.support.scripted import ScriptedModel, call
 

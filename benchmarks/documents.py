@@ -13,11 +13,11 @@ from unittest.mock import patch
 
 from benchmarks.measuring import row, seconds
 from lockedroom import Sandbox
-from lockedroom.directories import RunDirectory
-from lockedroom.settings import SandboxSettings
-from lockedroom.sources.cache import SETTLED_AFTER, DocumentCache
-from lockedroom.sources.extraction import extract
-from lockedroom.sources.workers import core_count
+from lockedroom.common.directories import RunDirectory
+from lockedroom.common.settings import SandboxSettings
+from lockedroom.documents.cache import SETTLED_AFTER, DocumentCache
+from lockedroom.documents.extraction import extract
+from lockedroom.documents.workers import core_count
 from tests.support.documents import pdf
 
 ROUNDS = 3

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.measuring import row, seconds_and_peak
 from lockedroom import investigate
-from lockedroom.experiments.generate.writing import generate
+from lockedroom.evaluation.generate.writing import generate
 from tests.support.helpers import LOCKEDROOM, results, write_files
 from tests.support.scripted import ScriptedModel, answer, bash
 from tests.support.solver import CODE, WITHDRAWN

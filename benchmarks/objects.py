@@ -10,8 +10,8 @@ from statistics import median
 
 from benchmarks.measuring import row, seconds, seconds_and_growth
 from lockedroom.cases import open_case
+from lockedroom.common.settings import SandboxSettings
 from lockedroom.objects import Operators, load_objects
-from lockedroom.settings import SandboxSettings
 
 QUERIES = {
     "list, equal": (

@@ -6,16 +6,16 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.measuring import row, seconds
-from lockedroom import Sandbox, bundled
+from lockedroom import Sandbox
 from lockedroom.cases import open_case
-from lockedroom.sandbox import internals
-from lockedroom.settings import SandboxSettings
+from lockedroom.common import bundled
+from lockedroom.common.settings import SandboxSettings
 
 
 def contest(label: str, folder: Path, command: str, rounds: int) -> None:
     def run(box: Sandbox) -> None:
         box.run(command)
-        internals(box).backend.take_reads()
+        box._session.backend.take_reads()
 
     # Two cases, since a watch on a folder slows everyone who reads it.
     with (
@@ -24,7 +24,7 @@ def contest(label: str, folder: Path, command: str, rounds: int) -> None:
         Sandbox(one) as plain,
         Sandbox(dataclasses.replace(other, watch_reads=True)) as watched,
     ):
-        assert internals(watched).backend.identity.reads
+        assert watched._session.backend.identity.reads
         taken = [
             (seconds(lambda: run(plain)), seconds(lambda: run(watched))) for _ in range(rounds)
         ]

@@ -17,7 +17,7 @@ from tests.support.scripted import ScriptedModel
 COUNTING = """
 import sys
 from lockedroom.cli import main
-from lockedroom.sources import extraction
+from lockedroom.documents import extraction
 log, reader = open(sys.argv.pop(), "a", 1), extraction.FileReader
 extraction.FileReader = lambda *given: log.write(given[2] + "\\n") and reader(*given)
 main()

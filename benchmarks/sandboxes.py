@@ -15,10 +15,9 @@ from benchmarks.commands import CAT, FOLDER
 from benchmarks.measuring import megabytes, row, seconds
 from lockedroom import Sandbox
 from lockedroom.cases import open_case
+from lockedroom.common.settings import SandboxSettings
 from lockedroom.runtime.docker.image import default_tag
 from lockedroom.runtime.docker.policy import LABEL
-from lockedroom.sandbox import internals
-from lockedroom.settings import SandboxSettings
 
 STUBBORN = [
     "trap '' TERM; while :; do :; done",
@@ -113,7 +112,7 @@ def crowding(client: docker.DockerClient) -> None:
     before = _available_megabytes()
     with open_case("thornwood", SandboxSettings()) as case, ThreadPoolExecutor(64) as pool:
         boxes = list(pool.map(Sandbox, [dataclasses.replace(case, watch_reads=True)] * 64))
-        watching = sum(internals(box).backend.identity.reads is not None for box in boxes)
+        watching = sum(box._session.backend.identity.reads is not None for box in boxes)
         right = sum(pool.map(exercise, range(64)))
         taken = before - _available_megabytes()
         sample = client.containers.list(filters={"label": LABEL})[0].stats(stream=False)

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.measuring import row, seconds
-from lockedroom import bundled
+from lockedroom.common import bundled
 from lockedroom.runtime.docker.image import default_tag
 from tests.support.scripted import ScriptedModel, answer
 

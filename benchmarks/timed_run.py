@@ -7,9 +7,8 @@ from pathlib import Path
 
 from lockedroom.cli import main
 from lockedroom.models.encoding import RequestEncoder
-from lockedroom.traces.events import EndEvent, TurnEvent
-from lockedroom.traces.writer import TraceWriter
-from lockedroom.verdicts import next_sandbox
+from lockedroom.records.events import EndEvent, TurnEvent
+from lockedroom.records.writer import TraceWriter
 
 out = Path(sys.argv.pop(1))
 times = {"encoding": 0.0}
@@ -35,7 +34,5 @@ def timed_add(trace: TraceWriter, event: object) -> None:
         out.write_text(json.dumps(times | {"whole": whole, "start-up": once}))
 
 
-# This is done once too, but at a time that would count it among the steps.
-next_sandbox.DELAY = 3600
 RequestEncoder.encode, TraceWriter.add = timed_encode, timed_add
 main()

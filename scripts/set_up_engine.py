@@ -12,7 +12,7 @@ import sys
 import time
 from pathlib import Path
 
-from lockedroom.errors import LockedRoomError, SandboxError
+from lockedroom.common.errors import LockedRoomError, SandboxError
 from lockedroom.runtime.docker.building import NoBaseImage
 from lockedroom.runtime.docker.engine import Engine, EngineNotRunning, NoEngine, connect
 from lockedroom.runtime.docker.image import ensure_image

@@ -15,7 +15,7 @@ from tests.support import engines
 from tests.support.clock import Clock
 from tests.support.helpers import require_program, write_files
 from tests.support.quick import Quick
-from tests.support.scripted import ScriptedModel
+from tests.support.scripted import ScriptedModel, answer, bash
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150
@@ -114,3 +114,22 @@ def folder(tmp_path):
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+def keyed(folder):
+    manifest = 'question = "Who?"\nanswer = "Ada"\nevidence = ["note.txt", "sub/other.txt"]'
+    return write_files(folder, {"case.toml": manifest})
+
+
+@pytest.fixture
+def explorer(model):
+    """Two steps a run. The model named `wrong` names the wrong person."""
+
+    def reply(request):
+        if len(request["messages"]) == 2 and len(request["tools"]) > 2:
+            return bash("cat note.txt")
+        return answer("Bo" if request["model"] == "wrong" else "Ada")
+
+    model.always = model.usual = reply
+    return model

@@ -8,10 +8,10 @@ import pytest
 
 from lockedroom import review
 from lockedroom.cases.manifest import load_manifest
-from lockedroom.experiments.compare.results import Comparison
-from lockedroom.experiments.evaluation.store import read_results
-from lockedroom.traces.events import EVENT_TYPES
-from lockedroom.traces.trace import read_trace
+from lockedroom.compare.results import Comparison
+from lockedroom.evaluation.store import read_results
+from lockedroom.records.events import EVENT_TYPES
+from lockedroom.records.trace import read_trace
 from tests.support.helpers import ROOT, cli, events, results
 
 SAMPLES = ROOT / "tests/formats"

@@ -9,10 +9,10 @@ import pytest
 from pydantic import BaseModel
 
 import lockedroom
-from lockedroom.experiments.review.table import Row
-from lockedroom.models import Usage
-from lockedroom.settings import RunOptions, RunSettings, SandboxSettings
-from lockedroom.verdicts.cells import Cell
+from lockedroom.common.settings import RunOptions, RunSettings, SandboxSettings
+from lockedroom.records.findings import Cell
+from lockedroom.records.turns import Usage
+from lockedroom.reviews.table import Row
 from tests.support.helpers import ROOT
 
 PAGE = (ROOT / "docs/python.md").read_text()

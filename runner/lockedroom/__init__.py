@@ -7,22 +7,21 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lockedroom.errors import InputError, LockedRoomError, ModelError, SandboxError
+from lockedroom.common.errors import InputError, LockedRoomError, ModelError, SandboxError
 
 if TYPE_CHECKING:
-    from lockedroom.agent.conversation import Conversation, investigate
     from lockedroom.agent.outcome import Outcome
-    from lockedroom.async_sandbox import AsyncSandbox
-    from lockedroom.experiments.review.table import Review
-    from lockedroom.experiments.verification import verify
-    from lockedroom.models import ToolCall
-    from lockedroom.reviewing import review
+    from lockedroom.api.async_sandbox import AsyncSandbox
+    from lockedroom.api.conversation import Conversation, investigate
+    from lockedroom.api.review import review
+    from lockedroom.api.sandbox import Sandbox
+    from lockedroom.api.verify import verify
+    from lockedroom.common.settings import InspectConfig
+    from lockedroom.records.findings import Citation, Computation
+    from lockedroom.records.turns import ToolCall
+    from lockedroom.reviews.table import Review
     from lockedroom.runtime import CommandResult, ExecResult
     from lockedroom.runtime.process import AsyncProcess, Process
-    from lockedroom.sandbox import Sandbox
-    from lockedroom.settings import InspectConfig
-    from lockedroom.verdicts import Citation
-    from lockedroom.verdicts.computations import Computation
 
 __all__ = [
     "AsyncProcess",
@@ -50,21 +49,21 @@ __all__ = [
 # Imported on first use, so that `lockedroom --help` answers at once.
 _HOMES = {
     "AsyncProcess": "runtime.process",
-    "AsyncSandbox": "async_sandbox",
-    "Citation": "verdicts",
+    "AsyncSandbox": "api.async_sandbox",
+    "Citation": "records.findings",
     "CommandResult": "runtime",
-    "Computation": "verdicts.computations",
-    "Conversation": "agent.conversation",
+    "Computation": "records.findings",
+    "Conversation": "api.conversation",
     "ExecResult": "runtime",
-    "InspectConfig": "settings",
+    "InspectConfig": "common.settings",
     "Outcome": "agent.outcome",
     "Process": "runtime.process",
-    "Review": "experiments.review.table",
-    "Sandbox": "sandbox",
-    "ToolCall": "models",
-    "investigate": "agent.conversation",
-    "review": "reviewing",
-    "verify": "experiments.verification",
+    "Review": "reviews.table",
+    "Sandbox": "api.sandbox",
+    "ToolCall": "records.turns",
+    "investigate": "api.conversation",
+    "review": "api.review",
+    "verify": "api.verify",
 }
 
 

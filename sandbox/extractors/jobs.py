@@ -10,7 +10,7 @@ from typing import IO, Any
 from extractors import database, pdf, picture
 from extractors.result import Full, Result, Unreadable
 
-# The module that reads each kind. The names are those of runner/lockedroom/sources/kinds.py.
+# The module that reads each kind. The names come from runner/lockedroom/documents/kinds.py.
 READERS = {
     "PDF": pdf.__name__,
     "SQLite": database.__name__,

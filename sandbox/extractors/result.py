@@ -1,4 +1,4 @@
-"""What a reader has found. runner/lockedroom/sources/document.py gives the fields' meanings."""
+"""What a reader has found. runner/lockedroom/documents/document.py explains the fields."""
 
 import json
 import re

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from lockedroom import InputError
-from lockedroom.errors import require_extra
+from lockedroom.common.errors import require_extra
 
 
 @pytest.mark.parametrize(

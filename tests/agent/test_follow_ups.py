@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from lockedroom import Conversation, InputError, ModelError, investigate, review
 from lockedroom.agent.outcome import Outcome
-from lockedroom.traces.trace import read_trace
+from lockedroom.records.trace import read_trace
 from tests.support.helpers import cli, events, write_files
 from tests.support.reviewer import entry, submit
 from tests.support.scripted import Raw, answer, bash, call, reply

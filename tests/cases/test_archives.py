@@ -8,7 +8,7 @@ import pytest
 
 from lockedroom import InputError
 from lockedroom.cases import open_case
-from lockedroom.settings import SandboxSettings
+from lockedroom.common.settings import SandboxSettings
 from tests.support.helpers import write_zip
 
 

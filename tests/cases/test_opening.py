@@ -4,7 +4,7 @@ import pytest
 
 from lockedroom import InputError
 from lockedroom.cases import Manifest, open_case
-from lockedroom.settings import SandboxSettings
+from lockedroom.common.settings import SandboxSettings
 from tests.support.helpers import SAVED_AS, write_files, write_zip
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaA\n"

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from lockedroom.cases import open_case
-from lockedroom.settings import SandboxSettings
+from lockedroom.common.settings import SandboxSettings
 
 
 @pytest.fixture(scope="module")

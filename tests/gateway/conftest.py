@@ -4,12 +4,12 @@ from contextlib import ExitStack, closing
 import pytest
 
 from lockedroom import Sandbox
+from lockedroom.common.settings import RunSettings
 from lockedroom.gateway import allowance as allowances
 from lockedroom.gateway.server import Gateway
 from lockedroom.gateway.upstream import Upstream
 from lockedroom.models import providers
-from lockedroom.settings import RunSettings
-from lockedroom.traces.writer import TraceWriter
+from lockedroom.records.writer import TraceWriter
 
 KEY = "sk-live/4f9a1c77d2e84b06"
 # Prints the status, and then the body as it comes.

@@ -9,7 +9,7 @@ import pytest
 from lockedroom.gateway import allowance, recording, server, upstream
 from lockedroom.gateway.port import MAX_REQUEST
 from lockedroom.models.providers import OWN_KEY_VARIABLE
-from lockedroom.traces.events import PromptEvent, RefusalEvent, ResultEvent, TurnEvent
+from lockedroom.records.events import PromptEvent, RefusalEvent, ResultEvent, TurnEvent
 from tests.support import scripted_streams as streams
 from tests.support.helpers import eventually
 from tests.support.scripted import Raw, ScriptedModel, Stream, bash, reply

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from lockedroom import InputError, investigate
-from lockedroom.models import Usage
+from lockedroom.common.settings import RunSettings
 from lockedroom.models.prices import cost_of
 from lockedroom.models.providers import resolve
+from lockedroom.records.turns import Usage
 from lockedroom.reports.verdict import describe_usage
-from lockedroom.settings import RunSettings
 from tests.support.helpers import cli, results
 from tests.support.scripted import answer, bash
 

@@ -5,11 +5,12 @@ import json
 
 import pytest
 
-from lockedroom.models import Prompt, ToolCall, ToolOutput, Turn
+from lockedroom.common.settings import RunSettings
+from lockedroom.models.base import Prompt, ToolOutput
 from lockedroom.models.encoding import RequestEncoder
 from lockedroom.models.providers import resolve
 from lockedroom.models.remote import DIALECTS
-from lockedroom.settings import RunSettings
+from lockedroom.records.turns import ToolCall, Turn
 
 
 def calling(*ids):

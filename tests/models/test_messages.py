@@ -8,19 +8,18 @@ import threading
 import pytest
 
 from lockedroom import ModelError, investigate
-from lockedroom.models import (
+from lockedroom.common.settings import RunSettings
+from lockedroom.models.base import (
     ContextOverflow,
     ModelRefused,
     OutOfTime,
     Prompt,
-    ToolCall,
     ToolOutput,
     ToolSpec,
-    Turn,
 )
 from lockedroom.models.providers import resolve
 from lockedroom.models.remote import RemoteModel
-from lockedroom.settings import RunSettings
+from lockedroom.records.turns import ToolCall, Turn
 from tests.support.helpers import events
 from tests.support.scripted import Raw, answer, bash
 from tests.support.scripted_messages import failure, message, thinks_then, tool_use

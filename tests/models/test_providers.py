@@ -1,8 +1,8 @@
 import pytest
 
 from lockedroom import InputError
+from lockedroom.common.settings import RunSettings
 from lockedroom.models.providers import resolve
-from lockedroom.settings import RunSettings
 
 
 @pytest.fixture

@@ -8,10 +8,17 @@ import time
 import pytest
 
 from lockedroom import ModelError
-from lockedroom.models import ContextOverflow, ModelRefused, OutOfTime, Prompt, ToolOutput, ToolSpec
+from lockedroom.common.settings import RunSettings
+from lockedroom.models.base import (
+    ContextOverflow,
+    ModelRefused,
+    OutOfTime,
+    Prompt,
+    ToolOutput,
+    ToolSpec,
+)
 from lockedroom.models.providers import resolve
 from lockedroom.models.remote import RemoteModel
-from lockedroom.settings import RunSettings
 from tests.support.scripted import Raw, bash, reply, tool_call
 
 TOOLS = [ToolSpec("bash", "Run.", {"type": "object"})]

@@ -1,7 +1,7 @@
 import pytest
 
-from lockedroom.models import ToolCall, Turn
-from lockedroom.models.signatures import PLACEHOLDER
+from lockedroom.models.signatures import PLACEHOLDER, without_signed_reasoning
+from lockedroom.records.turns import ToolCall, Turn
 
 GEMINI = {"type": "reasoning.encrypted", "id": "a", "format": "google-gemini-v1"}
 PLAIN = {"reasoning_content": "Hm.", "reasoning": "Hm.", "reasoning_details": [{"text": "Hm."}]}
@@ -28,13 +28,13 @@ def signed(signature):
 )
 def test_only_signed_reasoning_is_removed(carry, left):
     turn = Turn(text="Look.", carry=carry)
-    assert turn.without_signed_reasoning() == Turn(text="Look.", carry=left)
+    assert without_signed_reasoning(turn) == Turn(text="Look.", carry=left)
     assert turn.carry == carry
 
 
 def test_call_keeps_a_placeholder_for_gemini():
     first = ToolCall(id="a", name="bash", arguments={}, carry=signed("s"))
     turn = Turn(calls=[first, ToolCall(id="b", name="bash", arguments={})])
-    calls = turn.without_signed_reasoning().calls
+    calls = without_signed_reasoning(turn).calls
     assert [call.carry for call in calls] == [signed(PLACEHOLDER), {}]
     assert first.carry == signed("s")

@@ -3,8 +3,8 @@ import itertools
 import pytest
 
 from lockedroom.cases import open_case
+from lockedroom.common.settings import SandboxSettings
 from lockedroom.objects import load_objects
-from lockedroom.settings import SandboxSettings
 from tests.support.helpers import write_files
 
 

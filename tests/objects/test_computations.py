@@ -4,10 +4,9 @@ import json
 
 import pytest
 
+from lockedroom.common.settings import SandboxSettings
 from lockedroom.objects import ObjectError
-from lockedroom.settings import SandboxSettings
-from lockedroom.tools.objects import object_tool_set
-from lockedroom.tools.toolbox import Toolbox
+from lockedroom.objects.tools.toolbox import ObjectToolbox
 
 FILES = {
     "pay.csv": "id,payee,amount\n1,ann,1200.10\n2,bo,7\n3,ann,0.20\n4,cy,9\n",
@@ -22,10 +21,9 @@ TOP = 'list {"collection": "pay", "order_by": "amount", "descending": true, "lim
 
 @pytest.fixture
 def session(load):
-    tools, recompute = object_tool_set(load(FILES), SandboxSettings())
-    box = Toolbox(tools)
+    box = ObjectToolbox(load(FILES), SandboxSettings())
     box.call("list", {"collection": "pay", "where": {"payee": "ann"}})
-    return box.call, recompute
+    return box.call, box.recompute
 
 
 @pytest.mark.parametrize(

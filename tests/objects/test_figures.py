@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from lockedroom.objects import ObjectError, Operators
-from lockedroom.tools.objects import describe_objects
+from lockedroom.objects.tools.toolbox import describe_objects
 
 ROWS = [
     ("ann", "20.00", "25.03.2024"),

@@ -5,7 +5,8 @@ import tomllib
 
 import pytest
 
-from lockedroom import Sandbox, bundled, investigate
+from lockedroom import Sandbox, investigate
+from lockedroom.common import bundled
 from tests.support.helpers import events
 from tests.support.scripted import answer, call
 

@@ -11,7 +11,7 @@ from lockedroom.objects import ObjectError, Operators
 from lockedroom.objects.loaders import table
 from lockedroom.objects.loaders.cells import typed
 from lockedroom.objects.loaders.table import Ambiguous
-from lockedroom.tools.objects import describe_objects
+from lockedroom.objects.tools.toolbox import describe_objects
 from tests.support.helpers import SAVED_AS, cli, write_files
 
 CLEAN = (

@@ -5,7 +5,7 @@ import json
 import pytest
 from harbor.utils.trajectory_validator import TrajectoryValidator
 
-from lockedroom import bundled
+from lockedroom.common import bundled
 from tests.support.helpers import cli
 
 pytestmark = pytest.mark.slow

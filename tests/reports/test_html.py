@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from lockedroom import Conversation, bundled, investigate
+from lockedroom import Conversation, investigate
+from lockedroom.common import bundled
 from tests.support.helpers import cli, events, write_files
 from tests.support.scripted import answer, bash, call
 

@@ -10,14 +10,12 @@ import pytest
 from openpyxl.utils.escape import unescape
 from rich.console import Console
 
-from lockedroom.errors import InputError
-from lockedroom.experiments.review.table import Review, Row
-from lockedroom.models import Usage
-from lockedroom.reports.review import show_review, workbook, write_outputs
+from lockedroom.common.errors import InputError
+from lockedroom.records.findings import Cell, Citation, Computation
+from lockedroom.records.turns import Usage
 from lockedroom.reports.spreadsheet import CUT
-from lockedroom.verdicts.cells import Cell
-from lockedroom.verdicts.citations import Citation
-from lockedroom.verdicts.computations import Computation
+from lockedroom.reviews.reports import show_review, workbook, write_outputs
+from lockedroom.reviews.table import Review, Row
 
 LAW = "Which law governs?"
 HOSTILE = "</td></script><!--<script>alert(1)</script><img src=x onerror=alert(2)>\"'{{7*7}}"

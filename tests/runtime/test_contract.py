@@ -8,8 +8,7 @@ import pytest
 
 from lockedroom import Sandbox, SandboxError
 from lockedroom.cases import open_case
-from lockedroom.sandbox import internals
-from lockedroom.settings import SandboxSettings
+from lockedroom.common.settings import SandboxSettings
 from tests.runtime.gaps import GAPS
 from tests.support.helpers import write_files
 
@@ -254,7 +253,7 @@ def test_files_are_written_and_read_as_bytes(shell):
     content = bytes([a for n in range(256) for a in (n, 0x10, 0x11)]) + os.urandom(5 << 20)
     shell.write_bytes("/workspace/new/f", content)
     assert shell.read_bytes("/workspace/new/f") == content
-    assert internals(shell).backend.read("/workspace/new/f", 3, 4) == (content[3:7], len(content))
+    assert shell._session.backend.read("/workspace/new/f", 3, 4) == (content[3:7], len(content))
     shell.write_bytes("/workspace/new/f", b"short")
     expect(shell, "cat /workspace/new/f", "short")
 

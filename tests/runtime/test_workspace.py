@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from lockedroom import InputError, SandboxError
 from lockedroom.runtime.patch import make_patch
 from lockedroom.runtime.workspace import WorkOutputs
-from lockedroom.sandbox import internals
 from tests.support.helpers import require_program, write_files
 
 
@@ -208,7 +207,7 @@ def test_emulator_refuses_what_it_cannot_do(start, project, runtime):
             program(["ls"])
     with pytest.raises(InputError, match="--with need a container"):
         start(shell="bashkit", runtime=None, packages=["pip:x"])
-    internals(box).backend._worker.kill()
+    box._session.backend._worker.kill()
     assert "restarted" in box.run("true").notes[-1]
     with pytest.raises(SandboxError, match="lost /workspace"):
         box.diff()

@@ -1,8 +1,9 @@
 import pytest
 
 from lockedroom import Sandbox
-from lockedroom.tools import Toolbox, shell_tools
 from lockedroom.tools.files import file_tools
+from lockedroom.tools.shell import shell_tools
+from lockedroom.tools.toolbox import Toolbox
 from tests.support.helpers import SAVED_AS, write_files, write_zip
 
 pytestmark = pytest.mark.slow
@@ -24,7 +25,7 @@ def use(request, tmp_path_factory):
     write_zip(folder / "Re\u0301sume\u0301.zip", {"cafe\u0301/cre\u0300me.txt": "sweet"})
     write_zip(folder / "bomb.zip", {"zeros": bytes(4 << 20)})
     with Sandbox(folder, shell=request.param, max_output=1001, scratch="1m") as box:
-        boxes = [Toolbox(tools(box)) for tools in (shell_tools, file_tools)]
+        boxes = [Toolbox(tools(box._session)) for tools in (shell_tools, file_tools)]
         yield lambda tool, **arguments: boxes["_" in tool].call(tool, arguments).data
 
 

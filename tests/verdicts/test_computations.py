@@ -8,7 +8,7 @@ import pytest
 
 from lockedroom import investigate, verify
 from lockedroom.cases import open_case
-from lockedroom.settings import SandboxSettings
+from lockedroom.common.settings import SandboxSettings
 from lockedroom.verdicts.clean_shell import CleanShell
 from lockedroom.verdicts.computations import run_again
 from tests.support.helpers import events, require_program, write_files

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from lockedroom.sources import text_files
-from lockedroom.sources.document import Document, Part
-from lockedroom.sources.document_views import views_of_document
-from lockedroom.sources.views import Source
+from lockedroom.documents import text_files
+from lockedroom.documents.document import Document, Part
+from lockedroom.documents.document_views import views_of_document
+from lockedroom.documents.views import Source
 from lockedroom.verdicts import windows
 from lockedroom.verdicts.quotes import Match, Miss, OutOfTime, QuoteFinder, is_short
 

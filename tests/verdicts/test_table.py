@@ -3,8 +3,8 @@
 import pytest
 
 from lockedroom.cases import open_case
-from lockedroom.settings import RunSettings
-from lockedroom.sources.collecting import open_sources
+from lockedroom.common.settings import RunSettings
+from lockedroom.documents.collecting import open_sources
 from lockedroom.verdicts.recomputing import make_verifier
 from lockedroom.verdicts.table import WITHDRAWN
 from lockedroom.verdicts.task import make_review_task

@@ -8,11 +8,12 @@ from pydantic import BaseModel
 
 from lockedroom import Citation, InputError
 from lockedroom.cases import open_case
-from lockedroom.settings import SandboxSettings
-from lockedroom.sources.collecting import open_sources
-from lockedroom.tools import ToolResult
-from lockedroom.verdicts import Verifier, make_task
+from lockedroom.common.settings import SandboxSettings
+from lockedroom.documents.collecting import open_sources
+from lockedroom.records.results import ToolResult
 from lockedroom.verdicts.schema import load_schema
+from lockedroom.verdicts.task import make_task
+from lockedroom.verdicts.verifier import Verifier
 from tests.support.helpers import SAVED_AS, write_files, write_zip
 
 QUOTE = "Ada kept the key"

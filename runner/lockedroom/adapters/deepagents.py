@@ -1,6 +1,6 @@
 """A sandbox as a deepagents back end."""
 
-from lockedroom.errors import require_extra
+from lockedroom.common.errors import require_extra
 
 require_extra("deepagents", "deepagents")
 
@@ -10,8 +10,8 @@ import uuid
 from deepagents.backends.protocol import ExecuteResponse, FileDownloadResponse, FileUploadResponse
 from deepagents.backends.sandbox import BaseSandbox
 
-from lockedroom.errors import InputError
-from lockedroom.sandbox import Sandbox
+from lockedroom.api.sandbox import Sandbox
+from lockedroom.common.errors import InputError
 
 __all__ = ["LockedRoomBackend"]
 

@@ -19,11 +19,17 @@ from inspect_ai.util import (
     sandboxenv,
 )
 
-from lockedroom.errors import InputError, SandboxError
+from lockedroom.common.errors import InputError, SandboxError
+from lockedroom.common.settings import (
+    LIFETIME,
+    MAX_OUTPUT,
+    WORKSPACE,
+    InspectConfig,
+    SandboxSettings,
+)
+from lockedroom.documents.session import open_session
 from lockedroom.runtime.cancellation import in_thread
 from lockedroom.runtime.docker.policy import NOBODY
-from lockedroom.sandbox import Sandbox, internals
-from lockedroom.settings import LIFETIME, MAX_OUTPUT, WORKSPACE, InspectConfig
 
 T = TypeVar("T")
 # Inspect unpacks the helper behind its editor and its sessions here.
@@ -43,7 +49,7 @@ class LockedRoomEnvironment(SandboxEnvironment):
             "max_output", min(SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE, MAX_OUTPUT)
         )
         options["writable"] = [*config.writable, HELPER_FOLDER]
-        self._box = Sandbox(config.case or None, **options)
+        self._box = open_session(config.case or None, SandboxSettings.of(options))
 
     @classmethod
     def default_concurrency(cls) -> int:
@@ -130,8 +136,7 @@ class LockedRoomEnvironment(SandboxEnvironment):
         return content.decode() if text else content
 
     def _read_start(self, file: str, size: int) -> tuple[bytes, int]:
-        parts = internals(self._box)
-        return parts.backend.read(parts.locate(_located(file)), 0, size)
+        return self._box.backend.read(self._box.locate(_located(file)), 0, size)
 
     async def _call(self, user: str | None, job: Callable[[], T]) -> T:
         if user not in (None, "nobody", str(NOBODY)):

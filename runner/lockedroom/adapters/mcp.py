@@ -12,15 +12,15 @@ from mcp.server.stdio import stdio_server
 
 from lockedroom.agent.executor import ABSTAIN, ToolExecutor
 from lockedroom.agent.outcome import ending
-from lockedroom.agent.run import RunSpec, installed_version
-from lockedroom.errors import LockedRoomError
-from lockedroom.models import Turn
+from lockedroom.agent.spec import RunSpec, installed_version
+from lockedroom.common.errors import LockedRoomError
+from lockedroom.common.text import printable
 from lockedroom.models.calls import CallReader
+from lockedroom.objects.tools.arguments import OPERATORS
+from lockedroom.records.events import PromptEvent, TurnEvent
+from lockedroom.records.turns import Turn
+from lockedroom.records.writer import TraceWriter
 from lockedroom.runtime.cancellation import in_thread
-from lockedroom.text import printable
-from lockedroom.tools.object_arguments import OPERATORS
-from lockedroom.traces.events import PromptEvent, TurnEvent
-from lockedroom.traces.writer import TraceWriter
 
 # A tool in neither set is said to destroy data. A verdict's checks can run commands, so it may.
 _ONLY_READ = {"readFile", "read_file", "list_files", *OPERATORS}

@@ -1,6 +1,6 @@
 """A sandbox as a sandbox client of the OpenAI Agents SDK."""
 
-from lockedroom.errors import require_extra
+from lockedroom.common.errors import require_extra
 
 require_extra("openai-agents", "agents")
 
@@ -26,8 +26,8 @@ from agents.sandbox.session.tar_workspace import shell_tar_exclude_args
 from agents.sandbox.snapshot import SnapshotBase, SnapshotSpec, resolve_snapshot
 from agents.sandbox.types import ExecResult, User
 
-from lockedroom.async_sandbox import AsyncSandbox
-from lockedroom.errors import InputError, SandboxError
+from lockedroom.api.async_sandbox import AsyncSandbox
+from lockedroom.common.errors import InputError, SandboxError
 from lockedroom.runtime.process import AsyncProcess
 
 __all__ = ["LockedRoomClient"]

@@ -1,6 +1,6 @@
 """A sandbox as a Pydantic AI workspace."""
 
-from lockedroom.errors import require_extra
+from lockedroom.common.errors import require_extra
 
 require_extra("pydantic-ai", "pydantic_ai")
 
@@ -17,8 +17,8 @@ from pydantic_ai.workspaces import (
     WorkspaceUnavailableError,
 )
 
-from lockedroom.async_sandbox import AsyncSandbox
-from lockedroom.errors import InputError, SandboxError
+from lockedroom.api.async_sandbox import AsyncSandbox
+from lockedroom.common.errors import InputError, SandboxError
 
 __all__ = ["LockedRoomWorkspace"]
 

@@ -3,10 +3,10 @@
 import time
 
 from lockedroom.agent import prompts
+from lockedroom.common.settings import RunSettings, deadline_message, max_steps_message
 from lockedroom.models.prices import show_dollars
-from lockedroom.settings import RunSettings, deadline_message, max_steps_message
-from lockedroom.traces.events import PromptEvent, ResumeEvent, RulingEvent, TurnEvent
-from lockedroom.traces.trace import Trace
+from lockedroom.records.events import PromptEvent, ResumeEvent, RulingEvent, TurnEvent
+from lockedroom.records.trace import Trace
 
 MAX_REJECTIONS = 4
 REJECTED_TOO_OFTEN = f"The verdict was rejected {MAX_REJECTIONS} times, which is the limit."

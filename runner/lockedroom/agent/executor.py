@@ -6,15 +6,18 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from lockedroom.agent import prompts
-from lockedroom.jsonish import Json, objects_in
-from lockedroom.models import ToolCall, ToolSpec
-from lockedroom.schemas import with_strings_parsed
-from lockedroom.tools import Toolbox, ToolResult
-from lockedroom.tools.toolbox import unknown_tool
-from lockedroom.traces.events import AbstainEvent, ResultEvent, RulingEvent
-from lockedroom.traces.writer import TraceWriter
-from lockedroom.verdicts import Task, Verification, Verifier
+from lockedroom.common.jsonish import Json, objects_in
+from lockedroom.common.schemas import with_strings_parsed
+from lockedroom.models.base import ToolSpec
+from lockedroom.records.events import AbstainEvent, ResultEvent, RulingEvent
+from lockedroom.records.findings import Ruling
+from lockedroom.records.results import ToolResult
+from lockedroom.records.turns import ToolCall
+from lockedroom.records.writer import TraceWriter
+from lockedroom.tools.toolbox import Toolbox, unknown_tool
 from lockedroom.verdicts.schema import top_fields
+from lockedroom.verdicts.task import Task
+from lockedroom.verdicts.verifier import Verifier
 
 SUBMIT = "submit_verdict"
 ABSTAIN = "abstain"
@@ -73,9 +76,9 @@ class ToolExecutor:
     def reject(self, step: int, call: ToolCall, reason: str) -> ToolResult:
         return self._record(step, call, call.arguments, ToolResult.error(reason), ran=False)
 
-    def verify(self, step: int, verdict: Json, call_id: str | None, seconds: float) -> Verification:
+    def verify(self, step: int, verdict: Json, call_id: str | None, seconds: float) -> Ruling:
         verdict = with_strings_parsed(verdict, self.submit_spec.parameters)
-        earlier = self._trace.best_verification
+        earlier = self._trace.best_ruling
         ruling = self.verifier.verify(verdict, max(seconds, MIN_TIME_TO_VERIFY), earlier=earlier)
         self._trace.add(RulingEvent(step=step, call_id=call_id, ruling=ruling))
         self.toolbox.forget_reads()
@@ -125,7 +128,7 @@ class ToolExecutor:
         return result
 
 
-def feedback(ruling: Verification) -> ToolResult:
+def feedback(ruling: Ruling) -> ToolResult:
     if ruling.accepted:
         return ToolResult.of({"accepted": True})
     return ToolResult.of({"accepted": False, "problems": ruling.problems}, failed=True)

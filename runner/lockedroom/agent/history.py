@@ -1,9 +1,10 @@
 """The conversation, derived from the trace. That is why a run can resume from its trace alone."""
 
 from lockedroom.agent.prompts import END_OF_ANSWER, SHORTENED
-from lockedroom.jsonish import dumps
-from lockedroom.models import Message, Prompt, ToolOutput, Turn
-from lockedroom.traces.events import (
+from lockedroom.common.jsonish import dumps
+from lockedroom.models.base import Message, Prompt, ToolOutput
+from lockedroom.models.signatures import without_signed_reasoning
+from lockedroom.records.events import (
     Event,
     PromptEvent,
     ResultEvent,
@@ -12,7 +13,8 @@ from lockedroom.traces.events import (
     StartEvent,
     TurnEvent,
 )
-from lockedroom.traces.trace import Trace
+from lockedroom.records.trace import Trace
+from lockedroom.records.turns import Turn
 
 SHORTEST = 200
 # A provider's signature on reasoning covers the model and the tools, whose text shows these.
@@ -50,7 +52,7 @@ class History:
         messages = self._messages
         last = messages[-1] if messages else None
         if isinstance(event, TurnEvent):
-            messages.append(event.turn if is_signed else event.turn.without_signed_reasoning())
+            messages.append(event.turn if is_signed else without_signed_reasoning(event.turn))
         elif isinstance(event, ResultEvent):
             content = event.result.content
             if event.call_id in kept:

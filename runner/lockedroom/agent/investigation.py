@@ -8,28 +8,29 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from lockedroom import bundled
 from lockedroom.agent import resume
 from lockedroom.agent.budget import REJECTED_TOO_OFTEN, is_out_of_tries
 from lockedroom.agent.executor import Approver
 from lockedroom.agent.open_run import OpenRun
 from lockedroom.agent.outcome import Outcome
-from lockedroom.agent.run import RunSpec
+from lockedroom.agent.spec import RunSpec
 from lockedroom.cases import Case, CaseSource, open_case
-from lockedroom.errors import InputError
-from lockedroom.logs import log
-from lockedroom.models import Model, prices, providers
+from lockedroom.common import bundled
+from lockedroom.common.errors import InputError
+from lockedroom.common.logs import log
+from lockedroom.common.settings import PathLike, RunSettings
+from lockedroom.models import prices, providers
+from lockedroom.models.base import Model
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.rate_limit import RateLimiter
 from lockedroom.models.recorded import RecordedModel
 from lockedroom.models.secrets import real_keys
+from lockedroom.records.events import TurnEvent
+from lockedroom.records.trace import Trace, read_trace
+from lockedroom.records.writer import Listener
 from lockedroom.runtime.workspace import WorkOutputs
-from lockedroom.sandbox import PathLike
-from lockedroom.settings import RunSettings
-from lockedroom.traces.events import TurnEvent
-from lockedroom.traces.trace import Trace, read_trace
-from lockedroom.traces.writer import Listener
-from lockedroom.verdicts import SchemaSource, make_task
+from lockedroom.verdicts.schema import SchemaSource
+from lockedroom.verdicts.task import make_task
 
 HOW_TO_NAME_A_MODEL = (
     "Name one with --model (MODEL= for make), such as gemini/gemini-3.8-flash or ollama/qwen3."
@@ -111,7 +112,7 @@ class Investigation:
             if self._open_run is None:
                 run, model = choose_model(run, self._endpoint, self._options.get("tools"))
                 self._stack.callback(model.close)
-                opened = OpenRun(model, self._approve, look_ahead=not run.replayed)
+                opened = OpenRun(model, self._approve)
                 self._open_run = self._stack.enter_context(closing(opened))
             try:
                 return self._open_run.answer(run, is_last=is_last)

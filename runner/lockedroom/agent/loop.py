@@ -8,12 +8,13 @@ from lockedroom.agent import history, prompts
 from lockedroom.agent.budget import Budget, is_out_of_tries
 from lockedroom.agent.executor import ABSTAIN, SUBMIT, Approver, ToolExecutor, feedback
 from lockedroom.agent.repeats import MAX_REPEATS, REPEATED_TOO_OFTEN, WARN_AT_REPEATS, RepeatCounter
-from lockedroom.jsonish import storable
-from lockedroom.logs import log
-from lockedroom.models import ContextOverflow, Model, OutOfTime, OutOfTurns, ToolCall, Turn
-from lockedroom.text import counted
-from lockedroom.traces.events import PromptEvent, ResultEvent, RulingEvent, TurnEvent
-from lockedroom.traces.writer import TraceWriter
+from lockedroom.common.jsonish import storable
+from lockedroom.common.logs import log
+from lockedroom.common.text import counted
+from lockedroom.models.base import ContextOverflow, Model, OutOfTime, OutOfTurns
+from lockedroom.records.events import PromptEvent, ResultEvent, RulingEvent, TurnEvent
+from lockedroom.records.turns import ToolCall, Turn
+from lockedroom.records.writer import TraceWriter
 
 
 @dataclass

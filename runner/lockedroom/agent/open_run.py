@@ -6,18 +6,17 @@ from lockedroom.agent.budget import Budget
 from lockedroom.agent.executor import Approver, ToolExecutor
 from lockedroom.agent.loop import Agent
 from lockedroom.agent.outcome import Outcome, ending
-from lockedroom.agent.run import RunSpec
-from lockedroom.models import Model
-from lockedroom.traces.writer import TraceWriter
+from lockedroom.agent.spec import RunSpec
+from lockedroom.models.base import Model
+from lockedroom.records.writer import TraceWriter
 
 
 class OpenRun:
     """A trace and a sandbox, which open for the first question and stay open for the next."""
 
-    def __init__(self, model: Model, approve: Approver | None, *, look_ahead: bool) -> None:
+    def __init__(self, model: Model, approve: Approver | None) -> None:
         self._model = model
         self._approve = approve
-        self._look_ahead = look_ahead
         self._file = ExitStack()
         self._sandbox = ExitStack()
         self._executor: ToolExecutor | None = None
@@ -34,7 +33,7 @@ class OpenRun:
                 if self._executor:
                     executor = self._executor.for_task(run.task)
                 else:
-                    opening = run.executor(trace, self._approve, look_ahead=self._look_ahead)
+                    opening = run.executor(trace, self._approve)
                     executor = self._sandbox.enter_context(opening)
                 run.brief(trace, executor)
                 budget = Budget(run.settings, trace)
@@ -54,5 +53,5 @@ def run_in_batch(run: RunSpec, model: Model) -> Outcome:
 
     An error is written to the trace, and then raised.
     """
-    with closing(OpenRun(model, None, look_ahead=False)) as opened:
+    with closing(OpenRun(model, None)) as opened:
         return opened.answer(run, is_last=True)

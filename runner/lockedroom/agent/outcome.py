@@ -2,18 +2,16 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from lockedroom.errors import describe_error
-from lockedroom.jsonish import Json
-from lockedroom.models import Usage
-from lockedroom.traces.events import EndEvent, Status
-from lockedroom.traces.trace import Trace, read_trace
-from lockedroom.verdicts import Citation, Task, Verification
-from lockedroom.verdicts.computations import Computation
+from lockedroom.common.errors import describe_error
+from lockedroom.common.jsonish import Json
+from lockedroom.records.events import EndEvent, Status
+from lockedroom.records.findings import Findings, Ruling
+from lockedroom.records.trace import Trace, read_trace
+from lockedroom.records.turns import Usage
+from lockedroom.verdicts.task import Task
 
 
-class Outcome(BaseModel):
+class Outcome(Findings):
     """The result of `investigate` or `verify`, and what `--json` prints."""
 
     status: Status
@@ -21,10 +19,6 @@ class Outcome(BaseModel):
     reason: str | None = None
     #: The last verdict that fitted the schema. Rely on it only if the status is `accepted`.
     verdict: Json | None = None
-    citations: list[Citation] = []
-    computations: list[Computation] = []
-    #: Figures in the answer that no evidence backs, as they are written there.
-    unbacked_figures: list[str] = []
     #: The model said that the files do not settle it. `reason` is then the model's.
     abstained: bool = False
     #: Whether it matches the answer key. None if there is no key.
@@ -60,7 +54,7 @@ class Outcome(BaseModel):
         return cls(status="error", reason=describe_error(error))
 
 
-def status_of(ruling: Verification | None) -> Status:
+def status_of(ruling: Ruling | None) -> Status:
     if ruling is None or not ruling.well_formed:
         return "no_verdict"
     return "accepted" if ruling.accepted else "ungrounded"
@@ -70,16 +64,14 @@ def ending(
     trace: Trace, task: Task | None, reason: str | None, *, failed: bool = False
 ) -> EndEvent:
     abstention = None if failed else trace.abstention
-    ruling = None if abstention else trace.best_verification
+    ruling = None if abstention else trace.best_ruling
     verdict = ruling.verdict if ruling else None
     return EndEvent(
         status="error" if failed else status_of(ruling),
         reason=abstention or reason,
         abstained=bool(abstention),
         verdict=verdict,
-        citations=ruling.citations if ruling else [],
-        computations=ruling.computations if ruling else [],
-        unbacked_figures=ruling.unbacked_figures if ruling else [],
+        **(ruling or Findings()).findings(),
         correct=task.is_correct(verdict) if task and not failed else None,
         steps=trace.current.steps,
         usage=trace.current.usage,

@@ -1,7 +1,7 @@
 """Everything that the host says to the model. It takes only names from the case's files."""
 
-from lockedroom.jsonish import dumps
-from lockedroom.settings import (
+from lockedroom.common.jsonish import dumps
+from lockedroom.common.settings import (
     CASE_FILES,
     CASE_TEXT,
     WORKSPACE,
@@ -9,11 +9,11 @@ from lockedroom.settings import (
     ToolSetName,
     show_size,
 )
-from lockedroom.sources.catalog import Sources
-from lockedroom.text import counted, shorten
-from lockedroom.verdicts import Task
+from lockedroom.common.text import counted, shorten
+from lockedroom.documents.catalog import Sources
 from lockedroom.verdicts.quotes import MIN_LETTERS
 from lockedroom.verdicts.schema import expects_computations
+from lockedroom.verdicts.task import Task
 
 _DETECTIVE = """\
 You are a detective. The case files are in {root}. Find the murderer.

@@ -3,8 +3,8 @@
 import json
 from collections import defaultdict
 
-from lockedroom.traces.events import ResultEvent, ResumeEvent
-from lockedroom.traces.trace import Trace
+from lockedroom.records.events import ResultEvent, ResumeEvent
+from lockedroom.records.trace import Trace
 
 WARN_AT_REPEATS = 2
 # After this many, the model gets one last step for its verdict.

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lockedroom.cases import Case, CaseIdentity, CaseSource, open_case
+from lockedroom.cases import Case, CaseSource, open_case
 from lockedroom.cases.opening import empty_case
 from lockedroom.cases.parts import find_part, open_part
-from lockedroom.errors import InputError
-from lockedroom.logs import log
-from lockedroom.settings import RunSettings, SandboxSettings, flag_of
-from lockedroom.traces.trace import Trace
-from lockedroom.verdicts import Task, make_task
-from lockedroom.verdicts.task import make_review_task
+from lockedroom.common.errors import InputError
+from lockedroom.common.logs import log
+from lockedroom.common.settings import RunSettings, SandboxSettings, flag_of
+from lockedroom.records.environment import CaseIdentity
+from lockedroom.records.trace import Trace
+from lockedroom.verdicts.task import Task, make_review_task, make_task
 
 # What a trace from someone else may set. The rest could weaken the sandbox, or show it more files.
 HARMLESS = (

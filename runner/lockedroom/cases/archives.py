@@ -16,10 +16,10 @@ from pathlib import Path
 from lockedroom.cases.members import Member, open_tar, tar_members, zip_members
 from lockedroom.cases.staging import make_folder
 from lockedroom.cases.unpacking import Unpacker
-from lockedroom.errors import InputError
-from lockedroom.logs import log
-from lockedroom.settings import SandboxSettings
-from lockedroom.text import counted, shorten
+from lockedroom.common.errors import InputError
+from lockedroom.common.logs import log
+from lockedroom.common.settings import SandboxSettings
+from lockedroom.common.text import counted, shorten
 
 _SUFFIXES = (".zip", ".tar", ".tar.gz", ".tar.bz2", ".tar.xz", ".tgz", ".tbz", ".tbz2", ".txz")
 _UNSUPPORTED_NAME = re.compile(r"\.(7z|rar|tar\.zst|tzst)$", re.IGNORECASE)

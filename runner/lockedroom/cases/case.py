@@ -10,28 +10,10 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel
-
 from lockedroom.cases.manifest import Manifest
-from lockedroom.directories import RunDirectory
-from lockedroom.settings import CASE_FILES, CASE_TEXT
-
-
-class CaseIdentity(BaseModel):
-    """Enough to find a case again, and to tell whether its files have changed."""
-
-    name: str
-    # A bundled case's name, or an absolute path.
-    source: str
-    files: int
-    size: int
-    # Of names and contents for a small case; of names, sizes and times for a large one.
-    digest: str
-    # Each file's own digest. Empty for a large case.
-    file_digests: dict[str, str] = {}
-    left_out: dict[str, list[str]] = {}
-    # The file or folder of `source` that is shown, if it is not all.
-    part: str | None = None
+from lockedroom.common.directories import RunDirectory
+from lockedroom.common.settings import CASE_FILES, CASE_TEXT
+from lockedroom.records.environment import CaseIdentity
 
 
 @dataclass(frozen=True)

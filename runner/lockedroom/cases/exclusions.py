@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from lockedroom.cases.manifest import MANIFEST_NAME
-from lockedroom.errors import InputError
+from lockedroom.common.errors import InputError
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

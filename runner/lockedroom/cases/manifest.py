@@ -6,8 +6,8 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lockedroom.cases.answers import is_same_answer
-from lockedroom.errors import InputError, suggest
-from lockedroom.text import read_text
+from lockedroom.common.errors import InputError, suggest
+from lockedroom.common.text import read_text
 
 MANIFEST_NAME = "case.toml"
 FORMAT = 1

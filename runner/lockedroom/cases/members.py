@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO, Literal
 
 from lockedroom.cases.inflating import open_zip_member
-from lockedroom.errors import InputError
-from lockedroom.text import encoding_of_names
+from lockedroom.common.errors import InputError
+from lockedroom.common.text import encoding_of_names
 
 Kind = Literal["file", "folder", "link", "hard link", "special"]
 

@@ -3,18 +3,19 @@
 import os
 from pathlib import Path
 
-from lockedroom import bundled
 from lockedroom.cases import archives
-from lockedroom.cases.case import Case, CaseIdentity
+from lockedroom.cases.case import Case
 from lockedroom.cases.exclusions import EXCLUDED, SECRET, TRACE, Exclusions
 from lockedroom.cases.manifest import MANIFEST_NAME, Manifest, load_manifest
 from lockedroom.cases.scan import FILES_SEARCHED_FOR_KEYS
 from lockedroom.cases.staging import copy_file, make_folder, require_disk, stage
-from lockedroom.directories import RunDirectory
-from lockedroom.errors import InputError, suggest
-from lockedroom.logs import log
-from lockedroom.settings import CASE_FILES, SandboxSettings
-from lockedroom.text import counted
+from lockedroom.common import bundled
+from lockedroom.common.directories import RunDirectory
+from lockedroom.common.errors import InputError, suggest
+from lockedroom.common.logs import log
+from lockedroom.common.settings import CASE_FILES, SandboxSettings
+from lockedroom.common.text import counted
+from lockedroom.records.environment import CaseIdentity
 
 CaseSource = str | os.PathLike[str]
 

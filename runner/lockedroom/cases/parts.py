@@ -12,8 +12,8 @@ from lockedroom.cases.exclusions import EXCLUDED, Exclusions
 from lockedroom.cases.opening import DIRECTORY_KIND
 from lockedroom.cases.scan import DirectoryScan
 from lockedroom.cases.staging import copy_file, describe_copy, make_folder, require_disk
-from lockedroom.directories import RunDirectory
-from lockedroom.errors import InputError
+from lockedroom.common.directories import RunDirectory
+from lockedroom.common.errors import InputError
 
 LINK = "link to a file that is missing, or in another row"
 

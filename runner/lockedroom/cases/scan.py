@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lockedroom.cases.exclusions import Exclusions
-from lockedroom.errors import InputError
+from lockedroom.common.errors import InputError
 
 SPECIAL = "socket, pipe or device"
 OUTSIDE_LINK = "link that leads outside the case"

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.scan import UNREADABLE, DirectoryScan
-from lockedroom.errors import InputError
-from lockedroom.settings import show_size
-from lockedroom.text import encoding_of_names, well_formed
+from lockedroom.common.errors import InputError
+from lockedroom.common.settings import show_size
+from lockedroom.common.text import encoding_of_names, well_formed
 
 # A case this small is always copied, so files added to the folder later cannot reach the agent.
 SMALL_FILES = 1000

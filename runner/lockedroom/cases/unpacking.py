@@ -14,9 +14,9 @@ from pathlib import Path
 from lockedroom.cases.members import Member
 from lockedroom.cases.scan import SPECIAL
 from lockedroom.cases.staging import make_folder, readable_mode, require_disk
-from lockedroom.errors import InputError
-from lockedroom.settings import SandboxSettings, show_size
-from lockedroom.text import shorten
+from lockedroom.common.errors import InputError
+from lockedroom.common.settings import SandboxSettings, show_size
+from lockedroom.common.text import shorten
 
 BLOCK = 1 << 20
 

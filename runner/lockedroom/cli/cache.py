@@ -1,15 +1,15 @@
 import click
 
 from lockedroom.cli.conventions import subcommand
-from lockedroom.text import counted
+from lockedroom.common.text import counted
 
 
 @subcommand()
 @click.option("--clear", is_flag=True, help="Empty it. Runs that are under way keep their text.")
 def cache(clear: bool) -> None:
     """Show or clear the cache of text extracted from documents."""
-    from lockedroom.settings import show_size
-    from lockedroom.sources.cache import MAX_SIZE, DocumentCache
+    from lockedroom.common.settings import show_size
+    from lockedroom.documents.cache import MAX_SIZE, DocumentCache
 
     documents = DocumentCache()
     if clear:

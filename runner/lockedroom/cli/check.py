@@ -5,8 +5,8 @@ import click
 
 from lockedroom.cli import flags
 from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand
-from lockedroom.settings import SandboxSettings
-from lockedroom.text import counted, printable
+from lockedroom.common.settings import SandboxSettings
+from lockedroom.common.text import counted, printable
 
 
 @subcommand()
@@ -20,10 +20,10 @@ def check(case: str, as_json: bool, **options: Any) -> int:
     Exits with 1 if there is an error.
     """
     from lockedroom.cases import open_case
+    from lockedroom.documents.collecting import open_sources
     from lockedroom.objects.checking import check_case
-    from lockedroom.sources.collecting import open_sources
-    from lockedroom.sources.records import documents_for_objects
-    from lockedroom.verdicts import make_task
+    from lockedroom.objects.sources import documents_for_objects
+    from lockedroom.verdicts.task import make_task
 
     settings = SandboxSettings.of(flags.given(options))
     with open_case(case, settings) as opened, open_sources(opened, settings) as sources:

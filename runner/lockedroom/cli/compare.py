@@ -5,9 +5,9 @@ import click
 
 from lockedroom.cli import flags
 from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand, write_file
-from lockedroom.errors import InputError
-from lockedroom.settings import RunSettings, ShellName
-from lockedroom.text import printable
+from lockedroom.common.errors import InputError
+from lockedroom.common.settings import RunSettings, ShellName
+from lockedroom.common.text import printable
 
 
 @subcommand()
@@ -63,14 +63,14 @@ def compare(
     from lockedroom.cases import open_case
     from lockedroom.cases.archives import is_archive
     from lockedroom.cases.exclusions import is_trace
-    from lockedroom.experiments.compare import sources
-    from lockedroom.experiments.compare.placing import placement_at
-    from lockedroom.experiments.compare.run import Comparer
-    from lockedroom.logs import log
-    from lockedroom.reports.differences import show_comparison
+    from lockedroom.common.logs import log
+    from lockedroom.compare import sources
+    from lockedroom.compare.comparing import Comparer
+    from lockedroom.compare.placing import placement_at
+    from lockedroom.compare.terminal import show_comparison
+    from lockedroom.records.events import DocumentsEvent
+    from lockedroom.records.trace import read_trace
     from lockedroom.reports.terminal import open_console
-    from lockedroom.traces.events import DocumentsEvent
-    from lockedroom.traces.trace import read_trace
 
     emulators = tuple(dict.fromkeys(emulators))
     if commands and is_trace(source):
@@ -81,7 +81,7 @@ def compare(
         settings = resume.cautious_settings_of(trace, flags.given(options))
         if settings.extract is None:
             settings = settings.model_copy(update={"extract": bool(trace.all(DocumentsEvent))})
-        rulings = [ruling for part in trace.by_question() if (ruling := part.best_verification)]
+        rulings = [ruling for part in trace.by_question() if (ruling := part.best_ruling)]
         citations = [each for ruling in rulings for each in ruling.citations] if rulings else None
         with resume.case_of(trace, settings, moved_to) as case:
             for change in resume.case_changes(trace.start.case, case.identity):

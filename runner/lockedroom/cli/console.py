@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from lockedroom.cli.escapes import EscapeFilter
-from lockedroom.errors import SandboxError
+from lockedroom.common.errors import SandboxError
 from lockedroom.runtime.process import Process
-from lockedroom.sandbox import Sandbox
+from lockedroom.runtime.session import SandboxSession
 
 # A `Process` streams only its stdout, so stderr goes through this pipe to a second one.
 STDERR_PIPE = "/tmp/.lockedroom-stderr"
@@ -29,7 +29,7 @@ class LiveConsole:
         self._failure: OSError | None = None
 
     def start(
-        self, box: Sandbox, argv: Sequence[str], cwd: str | None, env: dict[str, str]
+        self, box: SandboxSession, argv: Sequence[str], cwd: str | None, env: dict[str, str]
     ) -> Process:
         has_terminal = os.isatty(0) and os.isatty(self._stdout)
         if has_terminal:

@@ -13,10 +13,10 @@ from typing import Any
 
 import click
 
-from lockedroom import progress
 from lockedroom.cli.help import CommandWithHeadings
-from lockedroom.errors import InputError, LockedRoomError, describe_error
-from lockedroom.text import printable
+from lockedroom.common import progress
+from lockedroom.common.errors import InputError, LockedRoomError, describe_error
+from lockedroom.common.text import printable
 
 NOT_ACCEPTED = 1
 INTERRUPTED = 130

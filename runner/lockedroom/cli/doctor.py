@@ -2,7 +2,7 @@ from typing import Any
 
 from lockedroom.cli import flags
 from lockedroom.cli.conventions import print_json, subcommand
-from lockedroom.errors import SandboxError
+from lockedroom.common.errors import SandboxError
 
 STYLES = {"held": "green", "waived": "yellow", "broken": "bold red"}
 
@@ -12,9 +12,9 @@ STYLES = {"held": "green", "waived": "yellow", "broken": "bold red"}
 @flags.container
 def doctor(as_json: bool, **options: Any) -> None:
     """Check the engine, the image and each isolation promise."""
-    from lockedroom.experiments.doctor import examine
+    from lockedroom.cli.diagnosis import examine
+    from lockedroom.common.settings import SandboxSettings
     from lockedroom.reports.terminal import one_line, open_console, table
-    from lockedroom.settings import SandboxSettings
 
     checks = list(examine(SandboxSettings.of(flags.given(options))))
     if as_json:

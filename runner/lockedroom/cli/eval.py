@@ -5,8 +5,8 @@ import click
 
 from lockedroom.cli import flags
 from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand, write_file
-from lockedroom.settings import RunSettings
-from lockedroom.text import counted
+from lockedroom.common.settings import RunSettings
+from lockedroom.common.text import counted
 
 
 @subcommand("eval")
@@ -42,12 +42,12 @@ def eval_(
     --model, --shell and --tools may each be given several times. To resume, run the same command
     again.
     """
-    from lockedroom.experiments.batch.runner import Batch
-    from lockedroom.experiments.evaluation.plan import Plan
-    from lockedroom.experiments.evaluation.run import evaluate
-    from lockedroom.experiments.evaluation.store import read_results
-    from lockedroom.experiments.evaluation.summary import summarise
-    from lockedroom.reports.evaluation import as_csv, show_summary
+    from lockedroom.batch.runner import Batch
+    from lockedroom.evaluation.evaluate import evaluate
+    from lockedroom.evaluation.plan import Plan
+    from lockedroom.evaluation.store import read_results
+    from lockedroom.evaluation.summary import summarise
+    from lockedroom.evaluation.tables import as_csv, show_summary
     from lockedroom.reports.terminal import open_console, progress_bar
 
     models, shells, tool_sets = (options.pop(axis) for axis in ("model", "shell", "tools"))

@@ -12,12 +12,12 @@ import click
 
 from lockedroom.cli import flags
 from lockedroom.cli.conventions import print_json, subcommand
-from lockedroom.errors import InputError
-from lockedroom.settings import MAX_OUTPUT
-from lockedroom.text import as_text, printable
+from lockedroom.common.errors import InputError
+from lockedroom.common.settings import MAX_OUTPUT, SandboxSettings
+from lockedroom.common.text import as_text, printable
 
 if TYPE_CHECKING:
-    from lockedroom.sandbox import Sandbox
+    from lockedroom.runtime.session import SandboxSession
 
 
 @subcommand("exec")
@@ -42,15 +42,15 @@ def exec_(
     shown on stderr, and does not become this program's. Output to a pipe or a file is exact, up to
     --max-output, whose default for a file is 16,000,000.
     """
+    from lockedroom.documents.session import open_session
     from lockedroom.runtime.workspace import WorkOutputs
-    from lockedroom.sandbox import Sandbox, internals
 
     outputs = WorkOutputs(patch, save)
     outputs.check()
     given = flags.given(options)
     if not as_json and _is_file(sys.stdout):
         given.setdefault("max_output", MAX_OUTPUT)
-    with Sandbox(case, **given) as box, internals(box).saving_work(outputs):
+    with open_session(case, SandboxSettings.of(given)) as box, box.saving_work(outputs):
         if not commands and not as_json and sys.stdin.isatty():
             _converse(box)
         elif as_json:
@@ -76,7 +76,7 @@ def _piped_commands() -> Iterator[str]:
     return (line.rstrip("\n") for line in text if line.strip())
 
 
-def _converse(box: "Sandbox") -> None:
+def _converse(box: "SandboxSession") -> None:
     # Importing it gives input() editing and a history.
     with suppress(ImportError):
         import readline  # noqa: F401
@@ -101,12 +101,10 @@ def _converse(box: "Sandbox") -> None:
             click.echo()
 
 
-def _run_and_show(box: "Sandbox", command: str) -> None:
-    from lockedroom.sandbox import internals
+def _run_and_show(box: "SandboxSession", command: str) -> None:
 
-    parts = internals(box)
-    limit = parts.settings.max_output
-    result = parts.run(command, parts.settings.timeout)
+    limit = box.settings.max_output
+    result = box.run_raw(command)
     stdout, is_cut = result.stdout.limited(limit)
     is_terminal = sys.stdout.isatty()
     click.echo(printable(stdout.decode(errors="replace")) if is_terminal else stdout, nl=False)

@@ -19,8 +19,8 @@ from lockedroom.cli.conventions import print_json, subcommand, write_file
 @click.option("-o", "--out", type=flags.FILE, help="The file to write.  [default: stdout]")
 def export(trace: Path, out: Path | None) -> None:
     """Write TRACE in a format that other tools read."""
+    from lockedroom.records.trace import read_trace
     from lockedroom.reports.atif import trajectory
-    from lockedroom.traces.trace import read_trace
 
     exported = trajectory(read_trace(trace))
     if out:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, get_args
 import click
 from click.shell_completion import CompletionItem
 
-from lockedroom import bundled
-from lockedroom.settings import (
+from lockedroom.common import bundled
+from lockedroom.common.settings import (
     Api,
     LimitName,
     RunSettings,

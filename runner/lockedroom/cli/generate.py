@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from lockedroom.cli.conventions import subcommand
-from lockedroom.text import printable
+from lockedroom.common.text import printable
 
 
 @subcommand()
@@ -29,7 +29,7 @@ from lockedroom.text import printable
 )
 def generate(folder: Path, seed: int, files: int, hops: int) -> None:
     """Write a new mystery, with a known answer, into DIR."""
-    from lockedroom.experiments.generate import writing
+    from lockedroom.evaluation.generate import writing
 
     writing.generate(folder, seed, files, hops)
     click.echo(printable(f"Wrote {files:,} files and their case.toml to {folder}"))

@@ -9,11 +9,11 @@ import click
 
 from lockedroom.cli import flags
 from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand
-from lockedroom.errors import InputError, LockedRoomError
-from lockedroom.text import printable
+from lockedroom.common.errors import InputError, LockedRoomError
+from lockedroom.common.text import printable
 
 if TYPE_CHECKING:
-    from lockedroom.models import ToolCall
+    from lockedroom.records.turns import ToolCall
 
 PROMPT = "> "
 
@@ -58,11 +58,11 @@ def investigate(
     """
     from lockedroom.agent.investigation import Investigation
     from lockedroom.agent.outcome import Outcome
+    from lockedroom.records.trace import read_trace
     from lockedroom.reports.live import LiveView
     from lockedroom.reports.terminal import open_console
     from lockedroom.reports.verdict import show_outcome
     from lockedroom.runtime.workspace import WorkOutputs
-    from lockedroom.traces.trace import read_trace
 
     console = open_console(stderr=as_json)
     view = LiveView(console, read_trace(resume).start if resume else None)

@@ -3,8 +3,8 @@ from typing import Any
 
 from lockedroom.cli import flags
 from lockedroom.cli.conventions import subcommand
-from lockedroom.errors import InputError, require_extra
-from lockedroom.settings import RunSettings
+from lockedroom.common.errors import InputError, require_extra
+from lockedroom.common.settings import RunSettings
 
 OPEN_QUESTION = "Whatever the user asks about these files."
 
@@ -29,10 +29,10 @@ def mcp(
     """Serve CASE's tools to an MCP client, over stdio."""
     require_extra("mcp", "mcp")
     from lockedroom.adapters.mcp import serve
-    from lockedroom.agent.run import RunSpec
+    from lockedroom.agent.spec import RunSpec
     from lockedroom.cases import open_case
     from lockedroom.runtime.workspace import WorkOutputs
-    from lockedroom.verdicts import make_task
+    from lockedroom.verdicts.task import make_task
 
     settings = RunSettings.of(flags.given(options))
     case = settings.workspace if case is None else case

@@ -19,10 +19,10 @@ def replay(trace: Path, moved_to: str | None, as_json: bool, **options: Any) -> 
 
     No model is called. Exits with 1 unless the verdict is still accepted.
     """
-    from lockedroom.experiments import replay as experiment
-    from lockedroom.reports.differences import show_replay
+    from lockedroom.agent import replay as experiment
+    from lockedroom.records.trace import read_trace
+    from lockedroom.reports.replay import show_replay
     from lockedroom.reports.terminal import open_console
-    from lockedroom.traces.trace import read_trace
 
     replayed = experiment.replay(read_trace(trace), flags.given(options), moved_to)
     if as_json:

@@ -4,7 +4,7 @@ import click
 
 from lockedroom.cli import flags
 from lockedroom.cli.conventions import subcommand, write_file
-from lockedroom.text import printable
+from lockedroom.common.text import printable
 
 
 @subcommand()
@@ -16,7 +16,7 @@ def report(path: Path, out: Path) -> None:
     PATH is a trace, a file from `compare --out`, or a folder from `eval --out`. The page is one
     file, and works offline.
     """
-    from lockedroom.reports.html import page_for
+    from lockedroom.cli.pages import page_for
 
     write_file(
         out, page_for(path, out), inputs=[path, *path.glob("*.json*"), *path.glob("traces/*")]

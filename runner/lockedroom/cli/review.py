@@ -42,10 +42,10 @@ def review(
     Each row has a sandbox that sees only its files, and each cell is checked separately. Run the
     same command again to resume, or to add new files and questions.
     """
-    from lockedroom.experiments.batch.runner import Batch
-    from lockedroom.reports.review import show_review
+    from lockedroom.batch.runner import Batch
     from lockedroom.reports.terminal import open_console
-    from lockedroom.reviewing import run_review
+    from lockedroom.reviews.reports import show_review
+    from lockedroom.reviews.reviewer import run_review
 
     batch = Batch(out, jobs, total_tokens, ray, max_cost)
     table = run_review(case, questions, each, batch, flags.given(options))

@@ -5,7 +5,7 @@ import click
 
 from lockedroom.cli import flags
 from lockedroom.cli.conventions import NOT_ACCEPTED, Command, print_json
-from lockedroom.errors import InputError, LockedRoomError
+from lockedroom.common.errors import InputError, LockedRoomError
 
 
 class CommandWithProgram(Command):
@@ -54,8 +54,8 @@ def run(
     It has no network and no key. Its model calls go through a gateway on the host, to --model.
     With --question or --schema, the verdict that it writes is checked.
     """
-    from lockedroom.agent.program import ProgramOutcome, run_program
     from lockedroom.cli.console import LiveConsole
+    from lockedroom.gateway.program import ProgramOutcome, run_program
     from lockedroom.reports.terminal import open_console
     from lockedroom.reports.verdict import show_outcome, show_spending
     from lockedroom.runtime.workspace import WorkOutputs

@@ -25,7 +25,7 @@ def verify(
     Its quotes are looked up, its computations are run in a sandbox, and its figures are looked for
     in that evidence. Exits with 1 unless it is accepted.
     """
-    from lockedroom.experiments.verification import check_verdict, outcome_of
+    from lockedroom.agent.verification import check_verdict, outcome_of
     from lockedroom.reports.html.trace import trace_page
     from lockedroom.reports.terminal import open_console
     from lockedroom.reports.verdict import show_outcome

@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
+from lockedroom.common.settings import RunSettings, deadline_message, max_steps_message
 from lockedroom.gateway.policy import Refusal
-from lockedroom.models import Usage, prices
+from lockedroom.models import prices
 from lockedroom.models.base import CHARS_PER_TOKEN
 from lockedroom.models.providers import Endpoint
-from lockedroom.settings import RunSettings, deadline_message, max_steps_message
+from lockedroom.records.turns import Usage
 
 # No client retries this status.
 PAYMENT_REQUIRED = 402

@@ -7,8 +7,8 @@ or MCP tools, a URL to fetch, or the id of something that the provider has store
 from collections.abc import Container, Iterator
 from typing import Any, Literal
 
-from lockedroom.jsonish import Json
-from lockedroom.text import shorten
+from lockedroom.common.jsonish import Json
+from lockedroom.common.text import shorten
 
 GatewayApi = Literal["chat", "responses", "messages"]
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ValidationError
 
-from lockedroom import bundled
-from lockedroom.errors import SandboxError
-from lockedroom.sandbox import Sandbox
+from lockedroom.common import bundled
+from lockedroom.common.errors import SandboxError
+from lockedroom.runtime.session import SandboxSession
 
 HEADER = struct.Struct(">IBI")
 READY, REQUEST, HEAD, BODY, END, ABORT = range(6)
@@ -35,7 +35,7 @@ class Request:
 
 
 class Port:
-    def __init__(self, box: Sandbox) -> None:
+    def __init__(self, box: SandboxSession) -> None:
         source = (bundled.SANDBOX / "gateway_port.py").read_text(encoding="utf-8")
         self._process = box.start(["python3", "-I", "-S", "-c", source, str(MAX_REQUEST)])
         self._received = bytearray()

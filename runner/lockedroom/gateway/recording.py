@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from lockedroom.jsonish import Json
-from lockedroom.models import ToolCall, Turn
-from lockedroom.text import well_formed
-from lockedroom.tools import ToolResult
-from lockedroom.traces.events import PromptEvent, ResultEvent, TurnEvent
-from lockedroom.traces.writer import TraceWriter
+from lockedroom.common.jsonish import Json
+from lockedroom.common.text import well_formed
+from lockedroom.records.events import PromptEvent, ResultEvent, TurnEvent
+from lockedroom.records.results import ToolResult
+from lockedroom.records.turns import ToolCall, Turn
+from lockedroom.records.writer import TraceWriter
 
 Role = Literal["system", "user"]
 # How much of the agent's own text a trace takes. The host holds it in memory too.

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 
+from lockedroom.common.jsonish import Json, storable
 from lockedroom.gateway.policy import GatewayApi
-from lockedroom.jsonish import Json, storable
-from lockedroom.models import Turn, Usage, chat, messages, responses
+from lockedroom.models import chat, messages, responses
 from lockedroom.models.calls import CallReader
+from lockedroom.records.turns import Turn, Usage
 
 # More than any one call can use.
 MAX_TOKENS = 1 << 30

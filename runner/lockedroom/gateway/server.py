@@ -8,23 +8,23 @@ from contextlib import suppress
 
 import httpx2
 
-from lockedroom.errors import LockedRoomError, ModelError
+from lockedroom.common.errors import LockedRoomError, ModelError
+from lockedroom.common.jsonish import Json
+from lockedroom.common.logs import log
+from lockedroom.common.settings import show_size
+from lockedroom.common.text import shorten
 from lockedroom.gateway import replies
 from lockedroom.gateway.allowance import Allowance
 from lockedroom.gateway.policy import GatewayApi, Refusal, check_request
 from lockedroom.gateway.port import MAX_REQUEST, Port, Request
 from lockedroom.gateway.recording import MAX_RECORDED, Recorder, TraceFull
 from lockedroom.gateway.upstream import Upstream
-from lockedroom.jsonish import Json
-from lockedroom.logs import log
-from lockedroom.models import Turn, Usage
 from lockedroom.models.base import CHARS_PER_TOKEN
 from lockedroom.models.providers import Endpoint
-from lockedroom.sandbox import Sandbox
-from lockedroom.settings import show_size
-from lockedroom.text import shorten
-from lockedroom.traces.events import RefusalEvent
-from lockedroom.traces.writer import TraceWriter
+from lockedroom.records.events import RefusalEvent
+from lockedroom.records.turns import Turn, Usage
+from lockedroom.records.writer import TraceWriter
+from lockedroom.runtime.session import SandboxSession
 
 CALLS_AT_ONCE = 8
 # How many more requests may wait for their turn. The rest are told to try again.
@@ -47,7 +47,7 @@ class Gateway:
 
     def __init__(
         self,
-        box: Sandbox,
+        box: SandboxSession,
         upstream: Upstream,
         allowance: Allowance,
         trace: TraceWriter,

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from lockedroom.common.jsonish import Json
+from lockedroom.common.settings import Api
 from lockedroom.gateway.policy import GatewayApi, Refusal
-from lockedroom.jsonish import Json
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.secrets import credentials, real_keys
-from lockedroom.settings import Api
 
 MAX_REPLY = 64 << 20
 MAX_ERROR = 64 << 10

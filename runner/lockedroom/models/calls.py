@@ -4,9 +4,9 @@ import json
 from collections.abc import Set
 from typing import Any
 
-from lockedroom.jsonish import Json, storable, strings
-from lockedroom.models.base import ToolCall, Usage
-from lockedroom.text import shorten, well_formed
+from lockedroom.common.jsonish import Json, storable, strings
+from lockedroom.common.text import shorten, well_formed
+from lockedroom.records.turns import ToolCall, Usage
 
 CUT_OFF = "Your reply reached the length limit, so this call was not run. Send a shorter one."
 LONE_SURROGATE = "The arguments hold a lone surrogate, which is not text. The call was not run."

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from lockedroom.jsonish import Json, dumps, storable
-from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec, Turn, Usage
+from lockedroom.common.jsonish import Json, dumps, storable
+from lockedroom.common.text import well_formed
+from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec
 from lockedroom.models.calls import NO_REPLY, CallReader, read_usage
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.signatures import GEMINI_PLACEHOLDER, openrouter_placeholder
-from lockedroom.text import well_formed
+from lockedroom.records.turns import Turn, Usage
 
 PATH = "/chat/completions"
 HISTORY_FIELD = "messages"

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
-from lockedroom.jsonish import Json
+from lockedroom.common.jsonish import Json
 from lockedroom.models import failures
 from lockedroom.models.failures import Transient
 from lockedroom.models.providers import Endpoint, public_address

@@ -4,11 +4,13 @@ import json
 from collections.abc import Sequence
 from typing import Protocol
 
-from lockedroom.jsonish import Json
-from lockedroom.models.base import Message, ToolSpec, Turn
+from lockedroom.common.jsonish import Json
+from lockedroom.common.text import well_formed
+from lockedroom.models.base import Message, ToolSpec
 from lockedroom.models.calls import CallReader
 from lockedroom.models.providers import Endpoint
-from lockedroom.text import well_formed
+from lockedroom.models.signatures import without_signed_reasoning
+from lockedroom.records.turns import Turn
 
 
 class Dialect(Protocol):
@@ -97,7 +99,7 @@ class RequestEncoder:
         if "reasoning" in self._refused:
             calls = [call.model_copy(update={"carry": {}}) for call in message.calls]
             return Turn(text=message.text, calls=calls)
-        return message.without_signed_reasoning() if index < self._stale else message
+        return without_signed_reasoning(message) if index < self._stale else message
 
 
 def _start_of_last_step(messages: Sequence[Message]) -> int:

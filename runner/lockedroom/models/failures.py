@@ -7,12 +7,12 @@ from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any
 
-from lockedroom.errors import ModelError
-from lockedroom.jsonish import Json
+from lockedroom.common.errors import ModelError
+from lockedroom.common.jsonish import Json
+from lockedroom.common.text import redact, shorten, well_formed
 from lockedroom.models.base import ContextOverflow, ModelRefused
 from lockedroom.models.providers import OLLAMA_CONTEXT_VARIABLE, Endpoint, public_address
-from lockedroom.models.secrets import credentials, redact
-from lockedroom.text import shorten, well_formed
+from lockedroom.models.secrets import credentials
 
 # Servers have no common error codes for these, so the message text is matched.
 _OVERFLOW = re.compile(

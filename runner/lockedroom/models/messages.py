@@ -5,11 +5,12 @@ import re
 from collections.abc import Sequence
 from itertools import filterfalse, takewhile
 
-from lockedroom.jsonish import Json, storable
-from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec, Turn, Usage
+from lockedroom.common.jsonish import Json, storable
+from lockedroom.common.text import well_formed
+from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec
 from lockedroom.models.calls import NO_REPLY, CallReader
 from lockedroom.models.providers import Endpoint
-from lockedroom.text import well_formed
+from lockedroom.records.turns import Turn, Usage
 
 PATH = "/v1/messages"
 HISTORY_FIELD = "messages"

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from lockedroom.jsonish import Json, storable
-from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec, Turn, Usage
+from lockedroom.common.jsonish import Json, storable
+from lockedroom.common.text import well_formed
+from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec
 from lockedroom.models.calls import NO_REPLY, CallReader, read_usage
 from lockedroom.models.providers import Endpoint
-from lockedroom.text import well_formed
+from lockedroom.records.turns import Turn, Usage
 
 PATH = "/api/chat"
 HISTORY_FIELD = "messages"

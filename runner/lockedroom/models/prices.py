@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from lockedroom.errors import InputError
-from lockedroom.models.base import Usage
+from lockedroom.common.errors import InputError
 from lockedroom.models.providers import Endpoint, public_address
+from lockedroom.records.turns import Usage
 
 # genai-prices' names for the providers that charge.
 _SELLERS = {

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from lockedroom.errors import InputError, suggest
-from lockedroom.logs import log
-from lockedroom.settings import Api, RunSettings
+from lockedroom.common.errors import InputError, suggest
+from lockedroom.common.logs import log
+from lockedroom.common.settings import Api, RunSettings
 
 OWN_KEY_VARIABLE = "LOCKEDROOM_API_KEY"
 OLLAMA_PORT = 11434

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from lockedroom.models.base import Message, OutOfTurns, ToolSpec, Turn, Usage
+from lockedroom.models.base import Message, OutOfTurns, ToolSpec
+from lockedroom.records.turns import Turn, Usage
 
 
 class RecordedModel:

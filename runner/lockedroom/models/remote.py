@@ -8,19 +8,20 @@ from typing import Any
 
 import tenacity
 
-from lockedroom.errors import ModelError
-from lockedroom.jsonish import dumps
-from lockedroom.logs import log
+from lockedroom.common.errors import ModelError
+from lockedroom.common.jsonish import dumps
+from lockedroom.common.logs import log
+from lockedroom.common.settings import Api
 from lockedroom.models import chat, ollama, prices, responses
 from lockedroom.models import messages as messages_api
-from lockedroom.models.base import CHARS_PER_TOKEN, Message, OutOfTime, ToolSpec, Turn, Usage
+from lockedroom.models.base import CHARS_PER_TOKEN, Message, OutOfTime, ToolSpec
 from lockedroom.models.calls import CallReader
 from lockedroom.models.clients import Client
 from lockedroom.models.encoding import Dialect, RequestEncoder
 from lockedroom.models.failures import NotAccepted, Transient
 from lockedroom.models.providers import Endpoint, public_address
 from lockedroom.models.rate_limit import RateLimiter, SharedRateLimiter
-from lockedroom.settings import Api
+from lockedroom.records.turns import Turn, Usage
 
 MAX_ATTEMPTS = 7
 # An address that has never answered is more likely wrong than busy.

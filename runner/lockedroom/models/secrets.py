@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from lockedroom.models.providers import OWN_KEY_VARIABLE, PROVIDERS, Endpoint
@@ -33,13 +32,6 @@ def real_keys(endpoint: Endpoint | None = None) -> list[str]:
     A placeholder such as `anything` is left out, since the user's files may hold the same word.
     """
     return [value for value in credentials(endpoint) if _looks_real(value)]
-
-
-def redact(text: str, hidden: Sequence[str]) -> str:
-    # One key may be part of another.
-    for secret in sorted(hidden, key=len, reverse=True):
-        text = text.replace(secret, "[redacted]")
-    return text
 
 
 def _looks_real(value: str) -> bool:

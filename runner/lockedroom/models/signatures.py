@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from lockedroom.jsonish import Json
+from lockedroom.common.jsonish import Json
+from lockedroom.records.turns import Turn
 
 # Gemini refuses a call with no signature, and documents this value for one that has lost its own.
 PLACEHOLDER = "skip_thought_signature_validator"
@@ -42,3 +43,12 @@ def openrouter_placeholder(call_id: str) -> Json:
 
 def _is_signed(detail: Any) -> bool:
     return isinstance(detail, dict) and bool(detail.get("signature") or detail.get("data"))
+
+
+def without_signed_reasoning(turn: Turn) -> Turn:
+    """Return a copy with no signed or encrypted reasoning in it or in its calls.
+
+    A signature holds only for the model that made it, and for the history as it then was.
+    """
+    calls = [call.model_copy(update={"carry": unsigned_call(call.carry)}) for call in turn.calls]
+    return turn.model_copy(update={"calls": calls, "carry": unsigned_turn(turn.carry)})

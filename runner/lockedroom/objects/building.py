@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from lockedroom.cases import Case, Manifest
 from lockedroom.cases.manifest import MANIFEST_NAME
-from lockedroom.errors import InputError, suggest
+from lockedroom.common.errors import InputError, suggest
+from lockedroom.common.text import counted
 from lockedroom.objects.loaders.table import Table, TooLarge
-from lockedroom.objects.reading import Extracted, read_tables
+from lockedroom.objects.loading import Extracted, read_tables
 from lockedroom.objects.store import Collection, Column, ObjectStore, Problem, Relation
 from lockedroom.objects.values import MISSING, Value, elements, to_json
-from lockedroom.text import counted
 
 
 def load_objects(case: Case, extracted: Mapping[str, Extracted] | None = None) -> ObjectStore:

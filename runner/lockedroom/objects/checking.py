@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from lockedroom.cases import Case, Manifest
 from lockedroom.cases.manifest import MANIFEST_NAME
-from lockedroom.jsonish import dumps
+from lockedroom.common.jsonish import dumps
+from lockedroom.common.text import as_text, counted, shorten
 from lockedroom.objects.building import load_objects
 from lockedroom.objects.joining import sides
 from lockedroom.objects.loaders.documents import is_external
-from lockedroom.objects.reading import Extracted
+from lockedroom.objects.loading import Extracted
 from lockedroom.objects.store import ObjectStore, Problem
 from lockedroom.objects.values import elements, to_json
-from lockedroom.text import as_text, counted, shorten
 
 _SPOILER_WORD = r"answer|solution|murderer|killer|culprit|guilty"
 _SPOILER_NAME = re.compile(r"answer|solution|spoiler|^key\b|^case\.toml", re.IGNORECASE)

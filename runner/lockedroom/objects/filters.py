@@ -7,8 +7,8 @@ from typing import Any
 
 import re2
 
-from lockedroom.errors import suggest
-from lockedroom.jsonish import Json, dumps, walk
+from lockedroom.common.errors import suggest
+from lockedroom.common.jsonish import Json, dumps, walk
 from lockedroom.objects.loaders.cells import typed, without_placeholders
 from lockedroom.objects.loaders.table import Ambiguous
 from lockedroom.objects.store import Collection, Column, ObjectError, Rows

@@ -5,11 +5,11 @@ from collections import Counter
 from functools import cached_property
 from typing import Any
 
-from lockedroom.jsonish import Json
+from lockedroom.common.jsonish import Json
+from lockedroom.common.text import shorten
 from lockedroom.objects.loaders import cells, dates, strings
 from lockedroom.objects.store import Collection, ObjectError, Rows
 from lockedroom.objects.values import MISSING, Value, elements, to_json, to_value, type_names
-from lockedroom.text import shorten
 
 _ABSENT = (MISSING, None, "")
 # Enough digits to add any floats without rounding.

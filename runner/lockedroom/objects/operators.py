@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from lockedroom.errors import suggest
-from lockedroom.jsonish import Json, dumps
+from lockedroom.common.errors import suggest
+from lockedroom.common.jsonish import Json, dumps
+from lockedroom.common.text import shorten
 from lockedroom.objects import filters
 from lockedroom.objects.joining import Join, fields_to_match, sides
 from lockedroom.objects.measuring import Measure, summarise
 from lockedroom.objects.store import Collection, Column, ObjectError, ObjectStore, Rows
 from lockedroom.objects.values import MISSING, Value, elements, to_json
-from lockedroom.text import shorten
 
 # A handle, a collection's name, an id, or a list of any of these.
 Ids = str | Sequence[str]

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from lockedroom.errors import suggest
-from lockedroom.jsonish import Json
+from lockedroom.common.errors import suggest
+from lockedroom.common.jsonish import Json
+from lockedroom.common.text import shorten
 from lockedroom.objects.loaders import strings
 from lockedroom.objects.values import MISSING, Value, inside, to_json, to_value, type_names
-from lockedroom.text import shorten
 
 Rows = Sequence[int]
 

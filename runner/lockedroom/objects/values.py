@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from lockedroom.jsonish import Json
-from lockedroom.text import well_formed
+from lockedroom.common.jsonish import Json
+from lockedroom.common.text import well_formed
 
 
 class Mark(enum.Enum):

@@ -4,10 +4,10 @@ import hashlib
 from datetime import UTC, datetime
 
 from lockedroom.agent.outcome import Outcome
-from lockedroom.errors import InputError
-from lockedroom.jsonish import Json
-from lockedroom.traces.events import Event, PromptEvent, ResultEvent, TurnEvent
-from lockedroom.traces.trace import Trace
+from lockedroom.common.errors import InputError
+from lockedroom.common.jsonish import Json
+from lockedroom.records.events import Event, PromptEvent, ResultEvent, TurnEvent
+from lockedroom.records.trace import Trace
 
 VERSION = "ATIF-v1.6"
 

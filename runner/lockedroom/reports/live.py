@@ -4,10 +4,8 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.text import Text
 
-from lockedroom.reports.steps import describe_call, describe_result
-from lockedroom.reports.terminal import hanging, one_line, plain
-from lockedroom.text import counted, printable, shorten
-from lockedroom.traces.events import (
+from lockedroom.common.text import counted, printable, shorten
+from lockedroom.records.events import (
     DocumentsEvent,
     Event,
     ResultEvent,
@@ -15,9 +13,11 @@ from lockedroom.traces.events import (
     RulingEvent,
     ShellEvent,
     StartEvent,
+    TaskKind,
     TurnEvent,
 )
-from lockedroom.verdicts.task import TaskKind
+from lockedroom.reports.steps import describe_call, describe_result
+from lockedroom.reports.terminal import hanging, one_line, plain
 
 PREVIEW_LINES = 3
 REPLAY_NOTICE = (

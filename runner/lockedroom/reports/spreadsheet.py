@@ -1,6 +1,6 @@
 """Making untrusted text safe for a spreadsheet's cell."""
 
-from lockedroom.text import printable
+from lockedroom.common.text import printable
 
 # Excel's limit is 32,767 UTF-16 units. This leaves room to say that the text was cut.
 MAX_CELL = 32_700

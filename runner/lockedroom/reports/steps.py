@@ -1,6 +1,6 @@
 """Tool calls and their results in words, for any kind of report."""
 
-from lockedroom.jsonish import Json, dumps
+from lockedroom.common.jsonish import Json, dumps
 
 
 def describe_call(tool: str, arguments: Json) -> str:

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from lockedroom.text import printable
+from lockedroom.common.text import printable
 
 # When the output is not a terminal, rich would wrap at 80.
 PIPE_WIDTH = 100

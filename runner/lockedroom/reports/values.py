@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from lockedroom.jsonish import Json, dumps
+from lockedroom.common.jsonish import Json, dumps
 
 # Deeper than this, indentation leaves no room, and the rest is shown as JSON.
 MAX_DEPTH = 8

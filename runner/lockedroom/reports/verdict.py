@@ -13,17 +13,16 @@ from rich.text import Text
 
 from lockedroom.agent.investigation import HOW_TO_NAME_A_MODEL
 from lockedroom.agent.outcome import Outcome
-from lockedroom.jsonish import Json
-from lockedroom.models import Usage
+from lockedroom.common.jsonish import Json
+from lockedroom.common.text import counted
 from lockedroom.models.prices import show_dollars
+from lockedroom.records.events import TaskKind
+from lockedroom.records.findings import Citation, Computation
+from lockedroom.records.turns import Usage
 from lockedroom.reports.terminal import hanging, one_line, plain, table
 from lockedroom.reports.terminal_values import fit
 from lockedroom.reports.values import lay_out
-from lockedroom.text import counted
-from lockedroom.verdicts import Citation
 from lockedroom.verdicts.builtin import Answer, DetectiveVerdict
-from lockedroom.verdicts.computations import Computation
-from lockedroom.verdicts.task import TaskKind
 
 STATUS_STYLES = {
     "verified": "green",

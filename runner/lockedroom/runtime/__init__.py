@@ -1,17 +1,14 @@
 """The back ends that run commands: a container, or an emulator."""
 
 from lockedroom.cases import Case
-from lockedroom.runtime.base import Backend, Check, IsolationBroken, ShellIdentity
+from lockedroom.common.settings import SandboxSettings
+from lockedroom.runtime.base import Backend
 from lockedroom.runtime.output import CommandResult, ExecResult
-from lockedroom.settings import SandboxSettings
 
 __all__ = [
     "Backend",
-    "Check",
     "CommandResult",
     "ExecResult",
-    "IsolationBroken",
-    "ShellIdentity",
     "open_backend",
 ]
 

@@ -2,44 +2,23 @@
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
-
-from pydantic import BaseModel
+from typing import Protocol
 
 from lockedroom.cases import Case
 from lockedroom.cases.members import Member
-from lockedroom.errors import SandboxError
+from lockedroom.common.errors import SandboxError
+from lockedroom.common.settings import CASE_FILES, WORKSPACE, SandboxSettings
+from lockedroom.records.environment import Check, ShellIdentity
 from lockedroom.runtime.output import RawResult
 from lockedroom.runtime.reads import Reads
-from lockedroom.settings import CASE_FILES, WORKSPACE, SandboxSettings
 
 CLOSED = "The sandbox is closed. Open a new one."
-
-
-class Check(BaseModel):
-    """One isolation promise, and what was seen."""
-
-    name: str
-    status: Literal["held", "broken", "waived"]
-    seen: str
-    remedy: str = ""
 
 
 class IsolationBroken(SandboxError):
     def __init__(self, message: str, checks: list[Check]) -> None:
         super().__init__(message)
         self.checks = checks
-
-
-class ShellIdentity(BaseModel):
-    name: str
-    versions: dict[str, str]
-    image: str | None = None
-    delivery: str | None = None
-    checks: list[Check] = []
-    #: Whose openings of files the kernel reports: the sandbox's own, or other programs' too.
-    #: None if it reports none.
-    reads: Literal["own", "shared"] | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +47,7 @@ class RunningProgram(Protocol):
 
 
 class Backend(Protocol):
-    """A container or an emulator. `Sandbox` checks the arguments, and makes paths absolute.
+    """A container or an emulator. `SandboxSession` checks the arguments, and makes paths absolute.
 
     Any thread may call any method. Each raises SandboxError when the back end is broken or closed,
     and ends what it started if it is interrupted. Those that take a path raise OSError.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from lockedroom.errors import InputError
+from lockedroom.common.errors import InputError
 from lockedroom.runtime.base import RunningProgram
 from lockedroom.runtime.cancellation import in_thread
 from lockedroom.runtime.output import ExecResult

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from lockedroom.settings import CASE_FILES, CASE_TEXT
-from lockedroom.text import well_formed
+from lockedroom.common.settings import CASE_FILES, CASE_TEXT
+from lockedroom.common.text import well_formed
 
 MAX_PATHS = 2400
 

@@ -19,9 +19,9 @@ from lockedroom.cases.opening import warn_of_left_out
 from lockedroom.cases.scan import OUTSIDE_LINK, DirectoryScan
 from lockedroom.cases.staging import readable_mode
 from lockedroom.cases.unpacking import Unpacker
-from lockedroom.errors import InputError
+from lockedroom.common.errors import InputError
+from lockedroom.common.settings import SandboxSettings
 from lockedroom.runtime.base import Backend
-from lockedroom.settings import SandboxSettings
 
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 

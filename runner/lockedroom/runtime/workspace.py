@@ -12,12 +12,12 @@ from typing import Self
 from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.members import Member
 from lockedroom.cases.unpacking import Unpacker
-from lockedroom.errors import InputError, SandboxError
-from lockedroom.logs import log
+from lockedroom.common.errors import InputError, SandboxError
+from lockedroom.common.logs import log
+from lockedroom.common.settings import WORKSPACE, SandboxSettings, show_size
 from lockedroom.runtime import transfer
 from lockedroom.runtime.base import Backend
 from lockedroom.runtime.patch import make_patch
-from lockedroom.settings import WORKSPACE, SandboxSettings, show_size
 
 PAGE = 4096
 # Memory that the files must leave for the programs. Scratch space counts toward --memory.

@@ -12,14 +12,15 @@ from pydantic import Field
 from lockedroom.cases import archives
 from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.opening import DIRECTORY_KIND
-from lockedroom.directories import RunDirectory
-from lockedroom.errors import InputError
-from lockedroom.jsonish import Json, dumps
+from lockedroom.common.directories import RunDirectory
+from lockedroom.common.errors import InputError
+from lockedroom.common.jsonish import Json, dumps
+from lockedroom.common.settings import WORKSPACE
+from lockedroom.records.results import ToolResult
 from lockedroom.runtime import transfer
-from lockedroom.sandbox import Sandbox, internals
-from lockedroom.settings import WORKSPACE
-from lockedroom.tools.reading import PATH_HELP, as_stored, read_tool
-from lockedroom.tools.toolbox import Arguments, Tool, ToolResult
+from lockedroom.runtime.session import SandboxSession
+from lockedroom.tools.read_file import PATH_HELP, as_stored, read_tool
+from lockedroom.tools.toolbox import Arguments, Tool
 
 MAX_FROM_ONE_FOLDER = 200
 
@@ -36,8 +37,7 @@ class UnzipArguments(Arguments):
     extract_to: str = Field(default="", description=f"A folder under {WORKSPACE}. Optional.")
 
 
-def file_tools(box: Sandbox) -> list[Tool[Any]]:
-    parts = internals(box)
+def file_tools(box: SandboxSession) -> list[Tool[Any]]:
     archive_in: dict[str, str] = {}
 
     def locate(path: str) -> str:
@@ -49,8 +49,8 @@ def file_tools(box: Sandbox) -> list[Tool[Any]]:
     def unzip_file(arguments: UnzipArguments, _seconds: float) -> ToolResult:
         archive = locate(arguments.zip_path)
         name = arguments.extract_to or PurePosixPath(archive).stem
-        folder = first_choice = posixpath.normpath(parts.locate(posixpath.join(WORKSPACE, name)))
-        if not any(map(PurePosixPath(folder).is_relative_to, parts.settings.scratch_folders)):
+        folder = first_choice = posixpath.normpath(box.locate(posixpath.join(WORKSPACE, name)))
+        if not any(map(PurePosixPath(folder).is_relative_to, box.settings.scratch_folders)):
             return ToolResult.error(f"extract_to must be under {WORKSPACE}.")
         # In a shared folder, a citation could not be traced to its archive.
         suffixes = itertools.count(2)
@@ -69,34 +69,32 @@ def file_tools(box: Sandbox) -> list[Tool[Any]]:
     about_unzip = "Unpack a zip into scratch space, and list what came out."
     return [
         Tool("list_files", about_list, ListArguments, list_files),
-        read_tool("read_file", box, parts.settings.max_output),
+        read_tool("read_file", box, box.settings.max_output),
         Tool("unzip_file", about_unzip, UnzipArguments, unzip_file),
     ]
 
 
-def _unzip(box: Sandbox, archive: str, folder: str) -> None:
+def _unzip(box: SandboxSession, archive: str, folder: str) -> None:
     """Unpack on the host, by the same rules as a case, and copy the result in."""
-    parts = internals(box)
     # Reading nothing refuses a folder before it is copied out.
-    parts.backend.read(archive, 0, 0)
+    box.backend.read(archive, 0, 0)
     with RunDirectory.create(DIRECTORY_KIND) as directory:
-        copy = transfer.fetch(parts.backend, archive, directory.path, parts.settings)
+        copy = transfer.fetch(box.backend, archive, directory.path, box.settings)
         unpacked = Path(directory.path, "unpacked")
-        archives.unpack_zip(copy, archive, unpacked, parts.settings, room=parts.settings.scratch)
+        archives.unpack_zip(copy, archive, unpacked, box.settings, room=box.settings.scratch)
         exclusions = Exclusions((), include_secrets=True)
-        parts.backend.put(folder, transfer.local_members(unpacked, exclusions))
+        box.backend.put(folder, transfer.local_members(unpacked, exclusions))
 
 
-def _listing(box: Sandbox, root: str) -> ToolResult:
-    parts = internals(box)
+def _listing(box: SandboxSession, root: str) -> ToolResult:
     tree: Tree = defaultdict(list)
-    with closing(parts.backend.get(root, contents=False)) as members:
-        for member in itertools.islice(members, parts.settings.max_archive_files + 1):
+    with closing(box.backend.get(root, contents=False)) as members:
+        for member in itertools.islice(members, box.settings.max_archive_files + 1):
             size = None if member.kind == "folder" else member.size
             folder, slash, name = member.name.rpartition("/")
             if name or size is not None:
                 tree[folder + slash].append((name or posixpath.basename(root), size))
-    listed, left_out = _choose_entries(tree, parts.settings.max_output * 3 // 4)
+    listed, left_out = _choose_entries(tree, box.settings.max_output * 3 // 4)
     fields: Json = {"path": root, "files": sorted(listed)}
     if left_out:
         fields.update(leftOut=left_out.total(), mostLeftOutIn=dict(left_out.most_common(5)))

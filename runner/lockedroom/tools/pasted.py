@@ -1,9 +1,9 @@
 """The `none` tool set: every file in the prompt, as a baseline."""
 
-from lockedroom.models import ContextOverflow
-from lockedroom.settings import show_size
-from lockedroom.sources.catalog import Sources
-from lockedroom.text import as_text
+from lockedroom.common.settings import show_size
+from lockedroom.common.text import as_text
+from lockedroom.documents.catalog import Sources
+from lockedroom.models.base import ContextOverflow
 
 # About four million tokens, which no model takes.
 MAX_PASTED = 16 << 20

@@ -5,12 +5,13 @@ from typing import Any
 
 from pydantic import Field
 
-from lockedroom.jsonish import Json
+from lockedroom.common.jsonish import Json
+from lockedroom.common.settings import CASE_FILES, WORKSPACE
+from lockedroom.records.results import ToolResult
 from lockedroom.runtime import CommandResult
-from lockedroom.sandbox import Sandbox, internals
-from lockedroom.settings import CASE_FILES, WORKSPACE
-from lockedroom.tools.reading import read_tool
-from lockedroom.tools.toolbox import Arguments, Tool, ToolResult, describe_os_error
+from lockedroom.runtime.session import SandboxSession
+from lockedroom.tools.read_file import read_tool
+from lockedroom.tools.toolbox import Arguments, Tool, describe_os_error
 
 
 class BashArguments(Arguments):
@@ -23,10 +24,9 @@ class WriteArguments(Arguments):
 
 
 def shell_tools(
-    box: Sandbox, *, page_size: int | None = None, mention_sqlite: bool = True
+    box: SandboxSession, *, page_size: int | None = None, mention_sqlite: bool = True
 ) -> list[Tool[Any]]:
-    parts = internals(box)
-    settings = parts.settings
+    settings = box.settings
 
     def bash(arguments: BashArguments, seconds: float) -> ToolResult:
         # A run's deadline may have only just passed.
@@ -43,7 +43,7 @@ def shell_tools(
             return ToolResult.error(f"{describe_os_error(error)} Write under {WORKSPACE} instead.")
         return ToolResult.of({"success": True})
 
-    start = f"{CASE_FILES}, which is read-only" if parts.directory == CASE_FILES else WORKSPACE
+    start = f"{CASE_FILES}, which is read-only" if box.directory == CASE_FILES else WORKSPACE
     purpose = "holds the files to work on" if settings.workspace else "is for your own files"
     about_bash = (
         f"Run a command in bash. It starts in {start}; {WORKSPACE} {purpose}. "

@@ -4,18 +4,16 @@ import itertools
 import posixpath
 import re
 from contextlib import suppress
-from typing import Literal
-
-from pydantic import BaseModel, Field
 
 from lockedroom.cases.exclusions import is_trace
-from lockedroom.jsonish import dumps
+from lockedroom.common.jsonish import dumps
+from lockedroom.common.settings import CASE_FILES, CASE_TEXT
+from lockedroom.common.text import shorten
+from lockedroom.documents.catalog import Item, Sources, Unreadable
+from lockedroom.documents.views import Source
+from lockedroom.objects.sources import source_of_record
 from lockedroom.objects.store import Collection, ObjectStore
-from lockedroom.settings import CASE_FILES, CASE_TEXT
-from lockedroom.sources.catalog import Item, Sources, Unreadable
-from lockedroom.sources.records import source_of_record
-from lockedroom.sources.views import Source
-from lockedroom.text import shorten
+from lockedroom.records.findings import Citation
 from lockedroom.verdicts.folding import letters
 from lockedroom.verdicts.quotes import MIN_LETTERS, Match, Miss, OutOfTime, QuoteFinder
 from lockedroom.verdicts.results_seen import ResultsSeen
@@ -37,38 +35,6 @@ _REASONS = {
     Miss.CUTS_A_WORD: "The quote starts or ends inside a word or number. Extend it.",
     Miss.TOO_COMMON: "Too many passages are nearly the same. Quote more, exactly as written.",
 }
-
-
-class Citation(BaseModel):
-    """A quote from a verdict, and what the host found."""
-
-    source: str
-    quote: str
-    #: verified: the host found it in the source. observed: only in old traces, for a quote that
-    #: was seen in a command's output and not checked against its source.
-    status: Literal["verified", "observed", "unsupported"]
-    #: Why it is not verified.
-    reason: str | None = None
-    #: The case's file that holds the source.
-    file: str | None = None
-    #: In the file or, for a document, in its text under /case-text.
-    line: int | None = None
-    #: The excerpt in three parts: before the quote, the quote as the source has it, and after.
-    passage: tuple[str, str, str] | None = None
-    #: The first step whose result showed it.
-    step: int | None = None
-    #: The source's whole sentence or row.
-    excerpt: str | None = None
-    #: From 1.
-    page: int | None = None
-    #: For people: `page 3`, `Fees!C2`, `slide 4`, `line 12`.
-    location: str | None = None
-    #: The source's text was recognised from a picture, and may be misread.
-    ocr: bool = False
-    #: The source exists and could not be read, so the quote may yet be true.
-    unreadable: bool = Field(default=False, exclude=True)
-    #: The text that leads up to the quote, where a table may say that it is in millions.
-    context: str = Field(default="", exclude=True, repr=False)
 
 
 class Unsupported(Exception):

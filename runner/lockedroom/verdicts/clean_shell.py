@@ -11,15 +11,14 @@ from lockedroom.cases import Case
 from lockedroom.cases.members import Member
 from lockedroom.cases.opening import DIRECTORY_KIND
 from lockedroom.cases.staging import SMALL_FILES, SMALL_SIZE
-from lockedroom.directories import RunDirectory
-from lockedroom.errors import SandboxError
+from lockedroom.common.directories import RunDirectory
+from lockedroom.common.errors import SandboxError
+from lockedroom.common.settings import CASE_FILES, CASE_TEXT, CONTROL_FOLDER, SandboxSettings
 from lockedroom.runtime import CommandResult
 from lockedroom.runtime.output import bytes_to_keep
 from lockedroom.runtime.reads import Reads
+from lockedroom.runtime.session import SandboxSession
 from lockedroom.runtime.transfer import bytes_member
-from lockedroom.sandbox import Sandbox, internals
-from lockedroom.settings import CASE_FILES, CASE_TEXT, CONTROL_FOLDER, SandboxSettings
-from lockedroom.verdicts.next_sandbox import NextSandbox
 
 # A control run finds its stand-ins for /case-files and /case-text in here.
 STAND_INS = "/tmp"
@@ -48,10 +47,6 @@ class Trial:
     reads: Reads | None
 
 
-def gets_own_copy(case: Case) -> bool:
-    return case.identity.files <= SMALL_FILES and case.identity.size <= SMALL_SIZE
-
-
 class CleanShell:
     """A sandbox with the run's image, limits and files, and empty scratch space for each command.
 
@@ -59,17 +54,10 @@ class CleanShell:
     """
 
     def __init__(self, case: Case, settings: SandboxSettings) -> None:
-        self._settings = settings
+        self._settings = settings.model_copy(update={"workspace": None})
         self._cleanup = ExitStack()
         self.case = dataclasses.replace(self._own_copy(case), watch_reads=True)
-        self._box: Sandbox | None = None
-        self._next: NextSandbox | None = None
-
-    def renew(self) -> None:
-        """Give up the sandbox that has been used, and have a new one ready for the next command."""
-        if self._next is None:
-            self._next = NextSandbox(self._open_box, self._box)
-            self._box = None
+        self._box: SandboxSession | None = None
 
     def run(self, command: str, timeout: float) -> Trial:
         return self._run(self._clean_box(), command, timeout)
@@ -88,7 +76,7 @@ class CleanShell:
             )
             for path in paths
         ]
-        internals(box).backend.put(STAND_INS, [*folders, *files])
+        box.backend.put(STAND_INS, [*folders, *files])
         for root in (CASE_FILES, CASE_TEXT):
             command = command.replace(root, STAND_INS + root)
         trial = self._run(box, f"cd {STAND_INS}{CASE_FILES}; {command}", timeout)
@@ -97,39 +85,30 @@ class CleanShell:
 
     def close(self) -> None:
         with self._cleanup:
-            if self._next:
-                self._next.close()
             self._discard_box()
 
-    def _run(self, box: Sandbox, command: str, timeout: float) -> Trial:
-        parts = internals(box)
-        parts.backend.take_reads()
+    def _run(self, box: SandboxSession, command: str, timeout: float) -> Trial:
+        box.backend.take_reads()
         try:
             if self._settings.shell == "docker":
-                program = parts.program(["bash", "-c", command], None, None)
+                program = box.program(["bash", "-c", command], None, None)
                 keep = bytes_to_keep(self._settings.max_output)
-                raw = parts.backend.exec(program, b"", timeout, keep)
+                raw = box.backend.exec(program, b"", timeout, keep)
             else:
-                raw = parts.run(command, timeout)
+                raw = box.run_raw(command, timeout)
         except SandboxError as error:
             # A command can end its own sandbox, which must not end the run.
             self._discard_box()
             return Trial(CommandResult("", "", 137, notes=(str(error),)), None)
-        return Trial(raw.as_text(self._settings.max_output), parts.backend.take_reads())
+        return Trial(raw.as_text(self._settings.max_output), box.backend.take_reads())
 
-    def _clean_box(self) -> Sandbox:
+    def _clean_box(self) -> SandboxSession:
         if self._box and not (self._settings.shell == "docker" and self._wipe(self._box)):
             self._discard_box()
-        if self._next:
-            self._box, self._next = self._next.take(), None
-        self._box = self._box or self._open_box()
+        self._box = self._box or SandboxSession(self.case, self._settings)
         return self._box
 
-    def _open_box(self) -> Sandbox:
-        options = self._settings.sandbox_options() | {"workspace": None, "extract": False}
-        return Sandbox(self.case, **options)
-
-    def _wipe(self, box: Sandbox) -> bool:
+    def _wipe(self, box: SandboxSession) -> bool:
         """End every process and empty every writable folder. Return whether that worked."""
         folders = [*self._settings.scratch_folders, "/dev/shm", CONTROL_FOLDER]
         try:
@@ -145,7 +124,7 @@ class CleanShell:
 
     def _own_copy(self, case: Case) -> Case:
         """Copy a small case, so that no other reader's files are taken for the command's."""
-        if not gets_own_copy(case):
+        if case.identity.files > SMALL_FILES or case.identity.size > SMALL_SIZE:
             return dataclasses.replace(case, has_other_readers=True)
         folder = self._cleanup.enter_context(RunDirectory.create(DIRECTORY_KIND)).path
         root = shutil.copytree(case.root, folder / "files", symlinks=True)

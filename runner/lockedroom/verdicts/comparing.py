@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import regex
 
-from lockedroom.sources.views import BREAK, CELL
+from lockedroom.documents.views import BREAK, CELL
 from lockedroom.verdicts.folding import DASH, SOFT_HYPHEN, fold
 
 _LETTER = re.compile(r"([^\W_])")

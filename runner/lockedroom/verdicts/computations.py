@@ -9,13 +9,11 @@ import itertools
 import re
 import time
 from collections.abc import Callable
-from typing import Literal
 
-from pydantic import BaseModel
-
-from lockedroom.jsonish import dumps
-from lockedroom.settings import CASE_FILES
-from lockedroom.text import shorten, well_formed
+from lockedroom.common.jsonish import dumps
+from lockedroom.common.settings import CASE_FILES
+from lockedroom.common.text import shorten, well_formed
+from lockedroom.records.findings import Computation
 from lockedroom.verdicts.clean_shell import CleanShell, Trial
 
 MAX_COMPUTATIONS = 10
@@ -28,22 +26,6 @@ _TOKEN = re.compile(rf"{_NUMBER}|[^\W\d]+")
 _WORD = re.compile(r"\w+(?:(?<=\d)[.,]\d\w*)*")
 _NOTHING_FOUND = re.compile(r"\s*|(?:.*(?<![\d.,])0(?![\d.,]).*\n?)+")
 _MAY_INVENT = re.compile(r"\b(echo|printf?|expr|bc|seq|yes)\b|(?<!2)>\s*/dev/null|<<")
-
-
-class Computation(BaseModel):
-    """A command from a verdict, and what the host found when it ran it again."""
-
-    command: str
-    output: str
-    #: reproduced: it prints that, from the case's files. calculated: it prints that, and reads no
-    #: file. unsupported: neither.
-    status: Literal["reproduced", "calculated", "unsupported"] = "unsupported"
-    #: Why it is unsupported, or else what the reader should know.
-    reason: str | None = None
-    #: The files that it opened or, if it opened none, the folders that it listed.
-    files_read: list[str] = []
-    #: Words and numbers of the output that the command itself supplied, such as labels.
-    spelled_out: list[str] = []
 
 
 #: Checks one computation within that many seconds.

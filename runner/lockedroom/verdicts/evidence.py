@@ -2,17 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from lockedroom.jsonish import Json, dumps, walk
-from lockedroom.text import shorten
-from lockedroom.verdicts.citations import Citation, CitationChecker
-from lockedroom.verdicts.computations import (
-    MAX_COMPUTATIONS,
-    Computation,
-    Recompute,
-    check_computations,
-)
+from lockedroom.common.jsonish import Json, dumps, walk
+from lockedroom.common.text import shorten
+from lockedroom.records.findings import Citation, Computation, Findings
+from lockedroom.verdicts.citations import CitationChecker
+from lockedroom.verdicts.computations import MAX_COMPUTATIONS, Recompute, check_computations
 from lockedroom.verdicts.figures import answer_texts, unbacked_figures
 from lockedroom.verdicts.schema import expects_citations
 from lockedroom.verdicts.task import Task
@@ -20,13 +16,9 @@ from lockedroom.verdicts.task import Task
 MAX_CITATIONS = 200
 
 
-@dataclass
-class Findings:
-    citations: list[Citation] = field(default_factory=list)
-    computations: list[Computation] = field(default_factory=list)
-    unbacked_figures: list[str] = field(default_factory=list)
+class Checked(Findings):
     #: Worded for the model.
-    problems: list[str] = field(default_factory=list)
+    problems: list[str] = []
 
     @property
     def is_empty(self) -> bool:
@@ -46,8 +38,8 @@ class EvidenceChecker:
     strict: bool
     recorded: Sequence[Citation]
 
-    def check(self, claim: Json, question: str | None) -> Findings:
-        found = Findings()
+    def check(self, claim: Json, question: str | None) -> Checked:
+        found = Checked()
         found.citations = self._citations(claim, found.problems)
         found.computations = self._computations(claim, found.problems)
         # A murder mystery's answer is a name.

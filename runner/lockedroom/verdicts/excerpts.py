@@ -7,7 +7,7 @@ the rest. Where it is unclear whether a sentence has ended, more is shown.
 import re
 import textwrap
 
-from lockedroom.sources.views import BREAK, CELL, View
+from lockedroom.documents.views import BREAK, CELL, View
 
 # The most that is shown on each side.
 REACH = 1200

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from lockedroom.verdicts.citations import Citation
-from lockedroom.verdicts.computations import Computation
+from lockedroom.records.findings import Citation, Computation
 from lockedroom.verdicts.numbers import SCALES, Number, numbers_in, numbers_in_words, readings
 
 MAX_FIGURES = 200

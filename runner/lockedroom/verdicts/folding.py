@@ -7,7 +7,7 @@ one in the text.
 import unicodedata
 from collections.abc import Callable
 
-from lockedroom.sources.views import BREAK, CELL
+from lockedroom.documents.views import BREAK, CELL
 
 SOFT_HYPHEN = "\u00ad"
 # Every dash that parts words. A hyphen, which joins them, stays "-".

@@ -10,10 +10,10 @@ import referencing
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
-from lockedroom.errors import InputError
-from lockedroom.jsonish import Json
-from lockedroom.schemas import MAX_ERRORS, located, require_object_schema, simplified
-from lockedroom.text import shorten
+from lockedroom.common.errors import InputError
+from lockedroom.common.jsonish import Json
+from lockedroom.common.schemas import MAX_ERRORS, located, require_object_schema, simplified
+from lockedroom.common.text import shorten
 from lockedroom.verdicts import validating
 
 VALIDATION_TIMEOUT = 20

@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from lockedroom.settings import CASE_FILES, CASE_TEXT
-from lockedroom.sources.markup import without_colour_codes
-from lockedroom.sources.views import BREAK, CELL, Place, Source, View
+from lockedroom.common.settings import CASE_FILES, CASE_TEXT
+from lockedroom.documents.markup import without_colour_codes
+from lockedroom.documents.views import BREAK, CELL, Place, Source, View
 from lockedroom.verdicts import comparing
 from lockedroom.verdicts.excerpts import Excerpt, excerpt_of, may_join_columns
 from lockedroom.verdicts.folding import fold, letters

@@ -2,9 +2,9 @@
 
 import posixpath
 
-from lockedroom.jsonish import Json, dumps, strings
-from lockedroom.settings import CASE_FILES
-from lockedroom.tools import ToolResult
+from lockedroom.common.jsonish import Json, dumps, strings
+from lockedroom.common.settings import CASE_FILES
+from lockedroom.records.results import ToolResult
 from lockedroom.verdicts.folding import letters
 
 

@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 from pydantic import BaseModel, ValidationError
 
-from lockedroom.errors import InputError
-from lockedroom.jsonish import Json, dumps, read_json, walk
-from lockedroom.schemas import describe_errors, plain_schema, require_object_schema
-from lockedroom.text import shorten
+from lockedroom.common.errors import InputError
+from lockedroom.common.jsonish import Json, dumps, read_json, walk
+from lockedroom.common.schemas import describe_errors, plain_schema, require_object_schema
+from lockedroom.common.text import shorten
 
 SchemaSource = type[BaseModel] | Mapping[str, Any] | str | os.PathLike[str]
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from lockedroom.jsonish import Json, dumps
-from lockedroom.schemas import describe_errors
-from lockedroom.text import shorten
+from lockedroom.common.jsonish import Json, dumps
+from lockedroom.common.schemas import describe_errors
+from lockedroom.common.text import shorten
+from lockedroom.records.findings import Cell, CellStatus
 from lockedroom.verdicts.builtin import NumberedAnswer
-from lockedroom.verdicts.cells import Cell, CellStatus
-from lockedroom.verdicts.evidence import Findings
+from lockedroom.verdicts.evidence import Checked
 
 WITHDRAWN = "The model first gave an answer that failed its check."
 _NEEDS_EVIDENCE = "There is no evidence. Cite a quote, or answer null if the files do not say."
@@ -29,7 +29,7 @@ class CheckedRow:
 def check_row(
     verdict: Json,
     questions: Mapping[int, str],
-    check: Callable[[Json, str], Findings],
+    check: Callable[[Json, str], Checked],
     earlier: CheckedRow,
 ) -> CheckedRow:
     """Check each answer by itself. An `earlier` one stands until the model replaces it."""
@@ -84,7 +84,7 @@ def _by_number(
 
 
 def _check_cell(
-    question: str, answers: Sequence[Json], check: Callable[[Json, str], Findings]
+    question: str, answers: Sequence[Json], check: Callable[[Json, str], Checked]
 ) -> Cell:
     try:
         if len(answers) > 1:
@@ -107,7 +107,5 @@ def _check_cell(
         answer=answer.answer,
         reason=" ".join(problems) or None,
         explanation=answer.explanation or None,
-        citations=found.citations,
-        computations=found.computations,
-        unbacked_figures=found.unbacked_figures,
+        **found.findings(),
     )

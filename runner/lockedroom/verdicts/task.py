@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from lockedroom.cases import Case, Manifest
-from lockedroom.errors import InputError
-from lockedroom.jsonish import Json, dumps
+from lockedroom.common.errors import InputError
+from lockedroom.common.jsonish import Json, dumps
+from lockedroom.records.events import TaskKind
 from lockedroom.verdicts.builtin import Answer, Answers, DetectiveVerdict
 from lockedroom.verdicts.schema import PydanticSchema, SchemaSource, VerdictSchema, load_schema
-
-TaskKind = Literal["detective", "question", "custom", "review"]
 
 _ANSWER_FIELDS: dict[TaskKind, str] = {
     "detective": "verdict.murderer",

@@ -8,36 +8,17 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Protocol
 
-from pydantic import BaseModel
-
-from lockedroom.jsonish import Json
+from lockedroom.common.jsonish import Json
+from lockedroom.documents.catalog import Sources
 from lockedroom.objects import ObjectStore
-from lockedroom.sources.catalog import Sources
-from lockedroom.verdicts.cells import Cell
-from lockedroom.verdicts.citations import Citation, CitationChecker
-from lockedroom.verdicts.computations import Computation, Recompute
+from lockedroom.records.findings import Citation, Computation, Ruling
+from lockedroom.verdicts.citations import CitationChecker
+from lockedroom.verdicts.computations import Recompute
 from lockedroom.verdicts.evidence import EvidenceChecker
 from lockedroom.verdicts.results_seen import ResultsSeen
 from lockedroom.verdicts.schema import expects_citations, expects_computations
 from lockedroom.verdicts.table import CheckedRow, check_row
 from lockedroom.verdicts.task import Task
-
-
-class Verification(BaseModel):
-    verdict: Json
-    #: It fits the schema, whatever its evidence is worth.
-    well_formed: bool
-    citations: list[Citation] = []
-    computations: list[Computation] = []
-    #: Figures in the answer that no evidence backs, as they are written there.
-    unbacked_figures: list[str] = []
-    problems: list[str] = []
-    #: For a review: each answer, checked by itself, by its question's number.
-    cells: dict[int, Cell] = {}
-
-    @property
-    def accepted(self) -> bool:
-        return not self.problems
 
 
 class Recomputer(Protocol):
@@ -67,8 +48,8 @@ class Verifier:
         verdict: Json,
         seconds: float = math.inf,
         recorded: Sequence[Citation] = (),
-        earlier: Verification | None = None,
-    ) -> Verification:
+        earlier: Ruling | None = None,
+    ) -> Ruling:
         """Check a verdict. What cannot be checked within `seconds` is unsupported.
 
         An `observed` citation in `recorded` stands in for one whose source cannot now be read. A
@@ -88,9 +69,7 @@ class Verifier:
                 return self._verify_cells(verdict, checker, earlier)
             return self._verify_whole(verdict, checker, seconds)
 
-    def _verify_whole(
-        self, verdict: Json, checker: EvidenceChecker, seconds: float
-    ) -> Verification:
+    def _verify_whole(self, verdict: Json, checker: EvidenceChecker, seconds: float) -> Ruling:
         schema = self.task.schema
         problems = schema.problems(verdict, seconds)
         problems += [
@@ -105,25 +84,23 @@ class Verifier:
         if well_formed and needs_evidence and found.is_empty:
             other_way = ", or a computation that reads the files" * takes_computations
             problems.append(f"There is no evidence. Cite a source and a quote{other_way}.")
-        return Verification(
+        return Ruling(
             verdict=verdict,
             well_formed=well_formed,
-            citations=found.citations,
-            computations=found.computations,
-            unbacked_figures=found.unbacked_figures,
+            **found.findings(),
             problems=problems + found.problems,
         )
 
     def _verify_cells(
-        self, verdict: Json, checker: EvidenceChecker, earlier: Verification | None
-    ) -> Verification:
+        self, verdict: Json, checker: EvidenceChecker, earlier: Ruling | None
+    ) -> Ruling:
         before = CheckedRow()
         if earlier:
             answers = dict(zip(earlier.cells, earlier.verdict["answers"], strict=True))
             before = CheckedRow(answers, earlier.cells)
         row = check_row(verdict, self.task.questions, checker.check, before)
         cells = dict(sorted(row.cells.items()))
-        return Verification(
+        return Ruling(
             verdict={"answers": [row.answers[number] for number in cells]},
             well_formed=bool(cells),
             citations=[each for cell in cells.values() for each in cell.citations],

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from lockedroom.sources.views import CELL, Place, View
+from lockedroom.documents.views import CELL, Place, View
 from lockedroom.verdicts.folding import letters
 
 SIZE = 1 << 20

@@ -9,11 +9,10 @@ import subprocess
 import pytest
 
 from lockedroom import InputError, LockedRoomError, SandboxError, investigate
-from lockedroom.runtime import IsolationBroken
+from lockedroom.runtime.base import IsolationBroken
 from lockedroom.runtime.docker import container
 from lockedroom.runtime.docker.engine import connect
 from lockedroom.runtime.docker.image import default_tag
-from lockedroom.sandbox import internals
 from tests.support.helpers import events, write_files
 
 pytestmark = pytest.mark.slow
@@ -68,7 +67,7 @@ def test_commands_have_no_privilege(start, folder):
     assert shell.run("id -u; id -G").stdout == "65534\n65534\n"
     assert shell.run("grep -c '^Cap.*0000000000000000' /proc/self/status").stdout in ("4\n", "5\n")
     assert shell.run("touch /etc/x || touch /x || touch /usr/bin/x || touch /dev/x").exit_code == 1
-    assert {check.status for check in internals(shell).backend.identity.checks} == {"held"}
+    assert {check.status for check in shell._session.backend.identity.checks} == {"held"}
 
 
 def test_host_loopback_is_out_of_reach(start, folder):
@@ -118,7 +117,7 @@ def test_only_the_named_limit_is_waived(start, folder, weaken, caplog):
     weaken(PidsLimit=0)
     with pytest.raises(IsolationBroken, match="--waive-limit pids"):
         start(folder, waive_limit=["cpus"])
-    checks = internals(start(folder, waive_limit=["pids"])).backend.identity.checks
+    checks = start(folder, waive_limit=["pids"])._session.backend.identity.checks
     assert [check.name for check in checks if check.status != "held"] == ["pids limit"]
     assert "waived" in caplog.text
 
@@ -160,7 +159,7 @@ def test_case_gives_no_way_to_the_host(start, folder, tmp_path, copy_files):
     os.mkfifo(folder / "later", 0o666)
     assert shell.run("ls; tail -1 in").stdout == "in\nnote.txt\nsub\nAda kept the key.\n"
     assert shell.run("touch x").exit_code == 1
-    assert internals(shell).backend.identity.delivery == ("volume" if copy_files else "bind")
+    assert shell._session.backend.identity.delivery == ("volume" if copy_files else "bind")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount")
@@ -199,7 +198,7 @@ def test_files_are_copied_when_a_bind_does_not_show_them(
         container, "_bind", lambda root: real(tmp_path / seen_by_engine / root.name)
     )
     shell = start(folder)
-    assert internals(shell).backend.identity.delivery == "volume"
+    assert shell._session.backend.identity.delivery == "volume"
     assert shell.run("cat sub/other.txt; touch x").stdout == "Bo lost the map.\n"
 
 

@@ -63,8 +63,7 @@ def test_signal_in_the_middle_of_a_command(api, cache, folder, model, ending):
             started = remains(api, set(run_ids(cache)) - set(others))[0]
             return [each["State"] for each in started]
 
-        # The agent's, and the one that waits for its verdict.
-        eventually(lambda: states() == ["running"] * 2)
+        eventually(lambda: states() == ["running"])
         ids = set(run_ids(cache)) - set(others)
         host.send_signal(ending)
         assert host.wait() == (-9 if ending == signal.SIGKILL else 130)
@@ -80,9 +79,8 @@ def test_signal_in_the_middle_of_a_command(api, cache, folder, model, ending):
 
 def test_removed_container_ends_the_run(api, cache, folder, model):
     def remove_then_reply(_):
-        # A later one may be waiting for the verdict.
-        found = sorted(remains(api, run_ids(cache))[0], key=lambda each: each["Created"])
-        api.remove_container(found[0], force=True)
+        (container,) = remains(api, run_ids(cache))[0]
+        api.remove_container(container, force=True)
         return bash("ls")
 
     model.will(remove_then_reply, bash("ls"))

@@ -9,7 +9,6 @@ import tracemalloc
 import pytest
 
 from lockedroom import AsyncSandbox, InputError, SandboxError
-from lockedroom.sandbox import internals
 from tests.support.helpers import eventually
 
 pytestmark = pytest.mark.slow
@@ -257,7 +256,7 @@ def test_ending_one_call_spares_a_program_that_is_just_starting(start):
 @pytest.mark.parametrize("method", ["send", "recv"])
 def test_ctrl_c_as_bytes_cross_the_stream_leaves_it_working(start, method):
     box = start()
-    stream = internals(box).backend._channel._stream
+    stream = box._session.backend._channel._stream
     real = stream._socket
 
     class Interrupted:

@@ -11,10 +11,10 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path, PurePosixPath
 
+from lockedroom.common.text import decode
 from lockedroom.objects.loaders import strings
 from lockedroom.objects.loaders.table import CannotLoad, Table, require_room
 from lockedroom.objects.values import Value, to_value
-from lockedroom.text import decode
 
 SIGNATURE = b"SQLite format 3\0"
 SIDE_FILES = ("-wal", "-shm", "-journal")

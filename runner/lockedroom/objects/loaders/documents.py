@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import yaml
 
-from lockedroom.jsonish import Json
+from lockedroom.common.jsonish import Json
 from lockedroom.objects.loaders.table import CannotLoad
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,65536}?\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)

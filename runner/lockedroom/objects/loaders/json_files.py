@@ -4,7 +4,7 @@ import json
 from pathlib import PurePosixPath
 from typing import Any, TextIO
 
-from lockedroom.jsonish import Json
+from lockedroom.common.jsonish import Json
 from lockedroom.objects.loaders import strings
 from lockedroom.objects.loaders.table import CannotLoad, Table
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from lockedroom.jsonish import Json
+from lockedroom.common.jsonish import Json
 from lockedroom.objects.values import MISSING, Value, flatten
 
 MAX_OBJECTS = 5_000_000

@@ -2,26 +2,30 @@
 
 import base64
 import hashlib
-from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
-from lockedroom.text import counted, printable
-
-_TEMPLATES = Path(__file__).parent / "templates"
+from lockedroom.common.text import counted, printable
 
 
 def render(
     template: str,
     *,
+    package: str = "lockedroom.reports.html",
     css: tuple[str, ...] = ("page.css",),
     js: tuple[str, ...] = ("page.js",),
     **values: object,
 ) -> str:
-    """Render a template as one page that holds the files named in `css` and `js`."""
+    """Render a template as one page that holds the files named in `css` and `js`.
+
+    Each is looked for in the `templates` folder of `package`, and then among the shared ones.
+    """
+    loader = jinja2.ChoiceLoader(
+        [jinja2.PackageLoader(name) for name in (package, "lockedroom.reports.html")]
+    )
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        loader=loader,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
@@ -29,7 +33,7 @@ def render(
         lstrip_blocks=True,
     )
     style, script = (
-        "".join((_TEMPLATES / name).read_text("utf-8") for name in names) for names in (css, js)
+        "".join(loader.get_source(environment, name)[0] for name in names) for names in (css, js)
     )
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; "

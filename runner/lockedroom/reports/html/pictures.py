@@ -6,12 +6,12 @@ import itertools
 from dataclasses import dataclass
 
 from lockedroom.agent import resume
-from lockedroom.errors import LockedRoomError
-from lockedroom.logs import log
-from lockedroom.sources.collecting import open_sources
-from lockedroom.sources.pages import PagePicture, Word, page_pictures
-from lockedroom.traces.trace import Trace
-from lockedroom.verdicts import Citation
+from lockedroom.common.errors import LockedRoomError
+from lockedroom.common.logs import log
+from lockedroom.documents.collecting import open_sources
+from lockedroom.documents.pages import PagePicture, Word, page_pictures
+from lockedroom.records.findings import Citation
+from lockedroom.records.trace import Trace
 from lockedroom.verdicts.citations import CitationChecker
 from lockedroom.verdicts.folding import letters
 

@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lockedroom.agent.outcome import Outcome
+from lockedroom.common.text import shorten
+from lockedroom.records.events import RefusalEvent, ResultEvent, ShellEvent, StartEvent, TurnEvent
+from lockedroom.records.trace import Trace
 from lockedroom.reports.html.page import render
 from lockedroom.reports.html.pictures import Figure, figures_for
 from lockedroom.reports.steps import describe_call, describe_result
@@ -22,9 +25,6 @@ from lockedroom.reports.verdict import (
     summarise,
     tone_of,
 )
-from lockedroom.text import shorten
-from lockedroom.traces.events import RefusalEvent, ResultEvent, ShellEvent, StartEvent, TurnEvent
-from lockedroom.traces.trace import Trace
 from lockedroom.verdicts.builtin import Answer, DetectiveVerdict
 
 

@@ -9,11 +9,13 @@ from contextlib import ExitStack, suppress
 
 from lockedroom.cases import Case
 from lockedroom.cases.members import Member
-from lockedroom.errors import InputError, SandboxError
-from lockedroom.jsonish import Json
-from lockedroom.logs import log
+from lockedroom.common.errors import InputError, SandboxError
+from lockedroom.common.jsonish import Json
+from lockedroom.common.logs import log
+from lockedroom.common.settings import BASH_CONTROLS, LIFETIME, SandboxSettings
+from lockedroom.records.environment import Check, ShellIdentity
 from lockedroom.runtime import base, cancellation
-from lockedroom.runtime.base import Program, ShellIdentity
+from lockedroom.runtime.base import Program
 from lockedroom.runtime.docker import files, isolation
 from lockedroom.runtime.docker.channel import Call, Channel
 from lockedroom.runtime.docker.container import Container
@@ -23,7 +25,6 @@ from lockedroom.runtime.docker.refusals import IMAGE_NEEDS, CaseNotVisible, expl
 from lockedroom.runtime.docker.results import raw_result
 from lockedroom.runtime.output import Output, RawResult, timeout_note
 from lockedroom.runtime.reads import Reads
-from lockedroom.settings import BASH_CONTROLS, LIFETIME, SandboxSettings
 
 # Programs from `exec` and file transfers. More wait their turn, to stay under the process limit.
 CALLS_AT_ONCE = 32
@@ -121,7 +122,7 @@ class DockerBackend:
             for check in checks:
                 if check.status == "waived":
                     log.warning(f"The {check.name} is not in force. Going on, as it was waived.")
-            checks.append(base.Check(name="case visible", status="held", seen="listed and read"))
+            checks.append(Check(name="case visible", status="held", seen="listed and read"))
             is_shared = case.has_other_readers and not copy
             self.identity = ShellIdentity(
                 name="docker",

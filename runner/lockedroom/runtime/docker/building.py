@@ -9,8 +9,8 @@ import threading
 from collections import deque
 from pathlib import Path
 
-from lockedroom.errors import SandboxError
-from lockedroom.logs import log
+from lockedroom.common.errors import SandboxError
+from lockedroom.common.logs import log
 from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors
 from lockedroom.runtime.docker.logins import registry_login
 from lockedroom.runtime.docker.sdk import own_errors

@@ -29,9 +29,9 @@ from typing import Self, TypeVar
 
 from pydantic import BaseModel
 
-from lockedroom import bundled
-from lockedroom.errors import SandboxError
-from lockedroom.jsonish import Json
+from lockedroom.common import bundled
+from lockedroom.common.errors import SandboxError
+from lockedroom.common.jsonish import Json
 from lockedroom.runtime import cancellation
 from lockedroom.runtime.base import CLOSED
 from lockedroom.runtime.docker.results import Finished

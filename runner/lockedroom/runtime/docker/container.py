@@ -10,9 +10,10 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from lockedroom.directories import RunDirectory
-from lockedroom.errors import InputError
-from lockedroom.logs import log
+from lockedroom.common.directories import RunDirectory
+from lockedroom.common.errors import InputError
+from lockedroom.common.logs import log
+from lockedroom.common.settings import LimitName, SandboxSettings
 from lockedroom.runtime.docker import refusals
 from lockedroom.runtime.docker.channel import bootstrap
 from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors
@@ -20,7 +21,6 @@ from lockedroom.runtime.docker.image import Image
 from lockedroom.runtime.docker.policy import LABEL, container_policy
 from lockedroom.runtime.docker.stream import Socket, Stream
 from lockedroom.runtime.docker.transport import NotFound, Refused
-from lockedroom.settings import LimitName, SandboxSettings
 
 REMOVAL_TIMEOUT = 10
 

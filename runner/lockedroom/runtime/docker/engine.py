@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
-from lockedroom.errors import SandboxError
+from lockedroom.common.errors import SandboxError
 from lockedroom.runtime.docker import sockets
 from lockedroom.runtime.docker.transport import TIMEOUT, NotFound, Refused, Transport, UnixTransport
 

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from lockedroom.cases.members import Kind, Member
-from lockedroom.errors import InputError
-from lockedroom.jsonish import Json
+from lockedroom.common.errors import InputError
+from lockedroom.common.jsonish import Json
 from lockedroom.runtime.docker.channel import INPUT_CHUNK, Call, Channel
 from lockedroom.runtime.docker.results import local_errno
 

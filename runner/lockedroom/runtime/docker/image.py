@@ -8,9 +8,9 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from lockedroom import bundled
-from lockedroom.directories import job_lock
-from lockedroom.errors import InputError, SandboxError
+from lockedroom.common import bundled
+from lockedroom.common.directories import job_lock
+from lockedroom.common.errors import InputError, SandboxError
 from lockedroom.runtime.docker.engine import Engine
 from lockedroom.runtime.docker.packages import Package, installer_source, parse_packages
 

@@ -11,14 +11,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from lockedroom.errors import InputError, SandboxError
-from lockedroom.logs import log
+from lockedroom.common.errors import InputError, SandboxError
+from lockedroom.common.logs import log
+from lockedroom.common.text import printable, shorten
 from lockedroom.runtime.docker.credentials import redact
 from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors
 from lockedroom.runtime.docker.mirrors import read_mirrors
 from lockedroom.runtime.docker.packages import Package, installer_source
 from lockedroom.runtime.docker.transport import Refused
-from lockedroom.text import printable, shorten
 
 PACKAGES_LABEL = "lockedroom.packages"
 BUILD_TIMEOUT = 3600

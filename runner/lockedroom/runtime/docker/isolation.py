@@ -4,10 +4,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from lockedroom.runtime.base import Check, IsolationBroken
+from lockedroom.common.settings import CONTROL_FOLDER, LimitName, SandboxSettings, show_size
+from lockedroom.records.environment import Check
+from lockedroom.runtime.base import IsolationBroken
 from lockedroom.runtime.docker.policy import CPU_PERIOD, NOBODY
 from lockedroom.runtime.docker.refusals import limit_remedy
-from lockedroom.settings import CONTROL_FOLDER, LimitName, SandboxSettings, show_size
 
 ALSO_WRITABLE = {CONTROL_FOLDER, "/dev/shm"}
 # Sizes are rounded to whole pages, and these are the largest in use.

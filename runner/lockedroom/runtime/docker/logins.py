@@ -6,7 +6,7 @@ from typing import Any
 from docker import auth
 from docker.errors import DockerException
 
-from lockedroom.logs import log
+from lockedroom.common.logs import log
 
 
 def registry_login(image: str) -> dict[str, Any]:

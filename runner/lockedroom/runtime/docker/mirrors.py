@@ -20,8 +20,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from lockedroom.errors import InputError
-from lockedroom.logs import log
+from lockedroom.common.errors import InputError
+from lockedroom.common.logs import log
 from lockedroom.runtime.docker.credentials import secrets_in
 
 #: Where `Mirror.files` are put during a build. It is memory, so no layer holds it.

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from lockedroom import bundled
-from lockedroom.errors import InputError
+from lockedroom.common import bundled
+from lockedroom.common.errors import InputError
 from lockedroom.runtime.docker.credentials import redact
 
 # To apt, a final "-" means "remove".

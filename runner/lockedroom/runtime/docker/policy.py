@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from lockedroom.common.settings import CONTROL_FOLDER, LimitName, SandboxSettings
 from lockedroom.runtime.docker.engine import Engine
-from lockedroom.settings import CONTROL_FOLDER, LimitName, SandboxSettings
 
 LABEL = "lockedroom.run"
 HOST_NAME = "lockedroom"

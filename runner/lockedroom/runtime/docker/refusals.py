@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from lockedroom.errors import InputError, LockedRoomError, SandboxError
+from lockedroom.common.errors import InputError, LockedRoomError, SandboxError
+from lockedroom.common.settings import LimitName, SandboxSettings
 from lockedroom.runtime.docker.engine import Engine
-from lockedroom.settings import LimitName, SandboxSettings
 
 IMAGE_NEEDS = "An image needs bash and Python 3.8 or later (as python3) on its PATH."
 _CONTROLLERS: dict[str, LimitName] = {"cpu": "cpus", "memory": "memory", "pids": "pids"}

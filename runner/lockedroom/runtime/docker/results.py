@@ -4,8 +4,8 @@ import errno
 import struct
 from typing import NamedTuple
 
+from lockedroom.common.settings import SandboxSettings, show_size
 from lockedroom.runtime.output import Output, RawResult
-from lockedroom.settings import SandboxSettings, show_size
 
 # The status or -1, errno, the sizes of stdout and stderr, and whether all reads are listed.
 # The names of notices follow, with spaces between them.

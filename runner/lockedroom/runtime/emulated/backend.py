@@ -19,13 +19,14 @@ from pydantic import Base64Bytes, BaseModel, ValidationError
 
 from lockedroom.cases import Case
 from lockedroom.cases.members import Kind, Member
-from lockedroom.errors import InputError, SandboxError
-from lockedroom.jsonish import Json
+from lockedroom.common.errors import InputError, SandboxError
+from lockedroom.common.jsonish import Json
+from lockedroom.common.settings import SandboxSettings
+from lockedroom.records.environment import ShellIdentity
 from lockedroom.runtime import base, cancellation
-from lockedroom.runtime.base import Program, ShellIdentity
+from lockedroom.runtime.base import Program
 from lockedroom.runtime.emulated.workers import worker_command
 from lockedroom.runtime.output import Output, RawResult, timeout_note
-from lockedroom.settings import SandboxSettings
 
 # Emulators check their own time limit only now and then, or not at all.
 OVERRUN = 0.4

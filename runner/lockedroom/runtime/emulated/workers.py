@@ -8,8 +8,8 @@ from pathlib import Path
 
 import platformdirs
 
-from lockedroom.errors import InputError, SandboxError
-from lockedroom.settings import SandboxSettings
+from lockedroom.common.errors import InputError, SandboxError
+from lockedroom.common.settings import SandboxSettings
 
 JUST_BASH_VERSION = "3.6.0"
 OLDEST_NODE = (20, 19)

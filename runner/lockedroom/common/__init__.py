@@ -1,0 +1,1 @@
+"""Errors, settings, text and logging. Every other package may import these."""

@@ -1,0 +1,115 @@
+"""Reading text however it was saved, and making untrusted text safe to show or store."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from lockedroom.common.errors import InputError
+
+# How much of a file decides its encoding.
+SAMPLE_SIZE = 1 << 17
+MAX_SETTINGS_FILE = 16 << 20
+
+# With all of its encodings to choose from, chardet takes a line of French for DOS Hebrew.
+_UNICODE = ("utf-8", "utf-8-sig", *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "le", "be")))
+_EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5hkscs")
+_OF_FILES = (*(f"cp{n}" for n in range(1250, 1259)), *_EAST_ASIAN, "euc_jis_2004", "koi8-r")
+# Windows names a zip's members in the DOS code page of its language.
+_OF_ZIP_NAMES = (*(f"cp{n}" for n in (437, 737, 850, 852, 857, 862, 866, 874)), *_EAST_ASIAN)
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+def encoding_of(start: bytes) -> str | None:
+    """The encoding of a file whose first SAMPLE_SIZE bytes are `start`. None if it is binary."""
+    if start.startswith(b"%PDF-"):
+        return None
+    # chardet calls some UTF-8 binary: a coloured log, or a table that begins with "BMW".
+    # UTF-16 and binary formats can be valid UTF-8 too, but have a NUL in their first line.
+    before, nul, _ = start.partition(b"\0")
+    if not nul or b"\n" in before[:-1]:
+        with suppress(UnicodeDecodeError):
+            codecs.utf_8_decode(start, "strict", len(start) < SAMPLE_SIZE)
+            return "utf-8-sig"
+    encoding = _detect(start, (*_UNICODE, *_OF_FILES, "ascii"))
+    return "utf-8" if encoding == "ascii" else encoding
+
+
+def encoding_of_names(names: Iterable[bytes], *, in_zip: bool = False) -> str:
+    """The encoding that file names share. One name is often too short to tell by."""
+    # A line break comes first, so that no name is taken for a binary format's signature.
+    sample = b"".join(b"\n" + name + b"\n" for name in names if not name.isascii())
+    if not sample:
+        return "utf-8"
+    return _detect(sample, ("utf-8", *(_OF_ZIP_NAMES if in_zip else _OF_FILES))) or "cp437"
+
+
+def _detect(sample: bytes, encodings: tuple[str, ...]) -> str | None:
+    # It takes a quarter of a second to load, and most cases are all UTF-8.
+    import chardet
+
+    found = chardet.detect(
+        sample, include_encodings=encodings, no_match_encoding=encodings[0], compat_names=False
+    )
+    # Text with only figures and £ signs matches no language, and would be read as Polish.
+    is_wild_guess = found["confidence"] < 0.03 and str(found["encoding"]).startswith("cp125")
+    return "cp1252" if is_wild_guess else found["encoding"]
+
+
+def decode(data: bytes) -> str:
+    """The text of a short value that is known to be text, such as a database's cell."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode(_detect(data, _OF_FILES) or "utf-8", "replace")
+
+
+def as_text(file: BinaryIO) -> TextIO | None:
+    """Wrap `file` to yield text whose lines end in LF. None if it is binary."""
+    encoding = encoding_of(file.read(SAMPLE_SIZE))
+    if encoding is None:
+        return None
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, errors="replace")
+
+
+def read_text(path: Path) -> str:
+    """The text of a small file that the user wrote. Raises InputError."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SETTINGS_FILE + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    text = as_text(io.BytesIO(data))
+    if text is None or len(data) > MAX_SETTINGS_FILE:
+        raise InputError(f"{path} is not a text file of at most 16 MB. Check the path.")
+    return text.read()
+
+
+def printable(text: str) -> str:
+    """Spell out every character that could drive a terminal or reorder what it shows."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which UTF-8 cannot hold."""
+    return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def redact(text: str, hidden: Sequence[str]) -> str:
+    # One key may be part of another.
+    for secret in sorted(hidden, key=len, reverse=True):
+        text = text.replace(secret, "[redacted]")
+    return text

@@ -1,0 +1,200 @@
+"""Turning documents into text, once each, in sandboxes that the agent never touches."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from lockedroom.cases.opening import DIRECTORY_KIND
+from lockedroom.common.directories import RunDirectory
+from lockedroom.common.progress import showing
+from lockedroom.common.settings import SandboxSettings, show_size
+from lockedroom.documents.cache import DocumentCache, key_of
+from lockedroom.documents.document import Document, Gap, lines_of
+from lockedroom.documents.kinds import SIGNATURE_SIZE, kind_by_content, kind_by_name
+from lockedroom.documents.reader import MAX_TEXT, FileReader, Reading
+from lockedroom.documents.workers import NotRead, Workers, core_count, open_regular
+
+PROGRESS_LABEL = "Reading documents"
+# The files of a cache entry. Attachments are named by their index.
+_TEXT, _DOCUMENT, _SUMMARY = "text", "document", "summary"
+_WAL_NOTE = "Its -wal side file was ignored, so its latest changes may be missing."
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What was read from one file. Its paths last as long as the folder given to `extract`."""
+
+    #: A world-readable file that holds the text that the agent reads. None if nothing was read.
+    text: Path | None
+    gaps: list[Gap]
+    #: Each one's untrusted name, which may repeat, and a file that holds its bytes.
+    attachments: list[tuple[str, Path]]
+    _document: Path | None = None
+
+    def load(self) -> Document:
+        """Read the document from disk. Each call reads it again."""
+        if self._document is None:
+            return Document(gaps=self.gaps)
+        return Document.model_validate_json(self._document.read_bytes())
+
+
+class _Summary(BaseModel):
+    """What is needed of an entry without loading its document."""
+
+    gaps: list[Gap]
+    attachments: list[str]
+    #: The size of each other file, which shows whether the entry is whole.
+    sizes: dict[str, int]
+
+
+class _Job(NamedTuple):
+    key: str
+    path: Path
+    digest: str
+    kind: str
+    has_wal: bool
+
+
+def extract(
+    files: Sequence[tuple[Path, str]],
+    folder: Path,
+    settings: SandboxSettings,
+    progress: Callable[[int, int], None],
+) -> list[Extraction]:
+    """Return the text of each (path, name), in order. A file that cannot be read gets a gap.
+
+    `folder` is a private folder on the cache's file system. `progress(done, total)` counts the
+    files that were not in the cache, and is called on this thread. Raises IsolationBroken.
+    """
+    if not files:
+        return []
+    cache = DocumentCache()
+    folder = Path(tempfile.mkdtemp(prefix="documents-", dir=folder))
+    planned = [_plan(cache, path, name) for path, name in files]
+    jobs = {job.key: job for job in planned if isinstance(job, _Job)}
+    results = {key: found for key in jobs if (found := _fetch(cache, key, folder))}
+    if missing := [job for key, job in jobs.items() if key not in results]:
+        progress(0, len(missing))
+        # Runs of the same case take turns, or each would start sandboxes for a few files.
+        with cache.lock("case", key_of(*sorted(jobs)), lambda: False):
+            for done, (key, result) in enumerate(_read_all(cache, missing, folder, settings), 1):
+                results[key] = result
+                progress(done, len(missing))
+        cache.trim()
+    return [results[job.key] if isinstance(job, _Job) else job for job in planned]
+
+
+def extract_ahead(root: Path, names: Iterable[str], settings: SandboxSettings) -> None:
+    """Put these files' documents in the cache, so that many runs need not each start a sandbox."""
+    files = [(root / name, name) for name in names if kind_by_name(name)]
+    with RunDirectory.create(DIRECTORY_KIND) as directory, showing(PROGRESS_LABEL) as report:
+        extract(files * (settings.extract is not False), directory.path, settings, report)
+
+
+def _plan(cache: DocumentCache, path: Path, name: str) -> _Job | Extraction:
+    try:
+        with open_regular(path) as file:
+            start = os.read(file.fileno(), SIGNATURE_SIZE)
+        if not start:
+            raise NotRead("it is empty")
+        kind = kind_by_content(start) or kind_by_name(name)
+        if kind is None:
+            raise NotRead("it is not a kind of document that can be read")
+        wal = f"{path}-wal"
+        has_wal = kind == "SQLite" and os.path.isfile(wal) and os.path.getsize(wal) > 0
+        digest = cache.digest(path)
+    except (NotRead, OSError) as error:
+        return _failure(error)
+    return _Job(key_of(digest, kind, str(has_wal)), path, digest, kind, has_wal)
+
+
+def _read_all(
+    cache: DocumentCache, jobs: list[_Job], folder: Path, settings: SandboxSettings
+) -> Iterator[tuple[str, Extraction]]:
+    # One more thread than sandboxes keeps them busy while a result is being stored.
+    threads = ThreadPoolExecutor(core_count() + 1, "lockedroom-documents")
+    try:
+        with Workers(settings) as workers:
+            keys = {threads.submit(_read, cache, workers, job, folder): job.key for job in jobs}
+            for future in as_completed(keys):
+                yield keys[future], future.result()
+    finally:
+        # After Ctrl-C the sandboxes are closed, but a thread may still be building an image.
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _read(cache: DocumentCache, workers: Workers, job: _Job, folder: Path) -> Extraction:
+    try:
+        with cache.lock("file", job.key, lambda: workers.closed):
+            if found := _fetch(cache, job.key, folder):
+                return found
+            entry = folder / job.key
+            entry.mkdir()
+            reading = FileReader(workers, job.path, job.digest, entry).read(job.kind)
+            if job.has_wal:
+                reading.document.notes.append(_WAL_NOTE)
+            summary = _write(reading, entry)
+            if reading.is_final:
+                cache.store(job.key, entry)
+            return _extraction(summary, f"{entry}/")
+    except (NotRead, OSError) as error:
+        return _failure(error)
+
+
+def _fetch(cache: DocumentCache, key: str, folder: Path) -> Extraction | None:
+    prefix = f"{folder}/{uuid.uuid4().hex}-"
+    if not cache.fetch(key, prefix):
+        return None
+    try:
+        with open(prefix + _SUMMARY, "rb") as file:
+            summary = _Summary.model_validate_json(file.read())
+        if all(os.path.getsize(prefix + name) == size for name, size in summary.sizes.items()):
+            return _extraction(summary, prefix)
+    except (OSError, ValidationError):
+        pass
+    # A power cut can leave an entry's files empty.
+    cache.remove(key)
+    return None
+
+
+def _write(reading: Reading, entry: Path) -> _Summary:
+    document = reading.document
+    if document.parts:
+        # Locations are repeated on each row, so the text can be far longer than the reply was.
+        with (entry / _TEXT).open("wb") as file:
+            size = 0
+            for line in lines_of(document):
+                size += file.write(line.shown.encode())
+                if size > 2 * MAX_TEXT:
+                    raise NotRead(f"it holds more than {show_size(MAX_TEXT)} of text")
+    elif not document.gaps:
+        document.gaps.append(Gap(reason="it holds no text"))
+    (entry / _DOCUMENT).write_bytes(document.model_dump_json(exclude_defaults=True).encode())
+    sizes = {}
+    for written in list(os.scandir(entry)):
+        os.chmod(written, 0o444)
+        sizes[written.name] = written.stat().st_size
+    summary = _Summary(gaps=document.gaps, attachments=reading.attachments, sizes=sizes)
+    (entry / _SUMMARY).write_bytes(summary.model_dump_json().encode())
+    return summary
+
+
+def _extraction(summary: _Summary, prefix: str) -> Extraction:
+    return Extraction(
+        Path(prefix + _TEXT) if _TEXT in summary.sizes else None,
+        summary.gaps,
+        [(name, Path(f"{prefix}{index}")) for index, name in enumerate(summary.attachments)],
+        Path(prefix + _DOCUMENT),
+    )
+
+
+def _failure(error: NotRead | OSError) -> Extraction:
+    reason = f"it could not be read: {error.strerror}" if isinstance(error, OSError) else str(error)
+    return Extraction(None, [Gap(reason=reason)], [])

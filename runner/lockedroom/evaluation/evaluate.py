@@ -1,0 +1,104 @@
+"""Running what is left of an evaluation's plan."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+
+from lockedroom.agent.investigation import choose_model
+from lockedroom.agent.spec import RunSpec, public_settings
+from lockedroom.batch.folder import OutputFolder, require_outside
+from lockedroom.batch.runner import Batch
+from lockedroom.batch.worker import RunRequest, RunResult
+from lockedroom.cases import Case, CaseSource, open_case
+from lockedroom.common.jsonish import Json
+from lockedroom.common.progress import Report
+from lockedroom.evaluation import store
+from lockedroom.evaluation.plan import Job, Plan, fingerprint, name_cases, warn_of_copies
+from lockedroom.evaluation.store import Header, Result
+from lockedroom.verdicts.schema import SchemaSource, load_schema
+from lockedroom.verdicts.task import make_task
+
+# These vary within an evaluation, and are part of each run's id.
+AXES = ("model", "shell", "tools")
+
+
+def evaluate(
+    plan: Plan,
+    sources: Sequence[CaseSource],
+    schema_source: SchemaSource | None,
+    batch: Batch,
+    progress: Report,
+) -> int:
+    """Run the jobs that have no result yet. Return how many were left when a budget ran out."""
+    for source in sources:
+        require_outside(batch.folder, source)
+    with ExitStack() as stack:
+        opened = [stack.enter_context(open_case(source, plan.settings)) for source in sources]
+        cases = name_cases(opened, store.read_header(batch.folder))
+        fingerprints = {name: fingerprint(case) for name, case in cases.items()}
+        warn_of_copies(fingerprints)
+        schema = None if schema_source is None else load_schema(schema_source).original
+        jobs = {job.id: job for job in plan.jobs(list(cases))}
+        requests = _requests(list(jobs.values()), cases, schema, batch)
+
+        folder = stack.enter_context(OutputFolder(batch.folder, store.KIND))
+        shared = {k: v for k, v in public_settings(plan.settings).items() if k not in AXES}
+        header = Header(
+            settings=shared | {"schema": schema},
+            cases=fingerprints,
+            sources={name: case.identity.source for name, case in cases.items()},
+        )
+        store.agree_on(folder, header)
+        done, spent = store.reopen(folder, set(jobs))
+        done &= jobs.keys()
+
+        def record(result: RunResult) -> None:
+            if result.obstacle != "stopped":
+                job = jobs[result.id]
+                folder.append_result(_scored(result, job, cases[job.case]))
+                done.add(result.id)
+                progress(len(done), len(jobs))
+
+        progress(len(done), len(jobs))
+        batch.run([each for each in requests if each.id not in done], cases, spent, record)
+        return len(jobs) - len(done)
+
+
+def _requests(
+    jobs: list[Job], cases: Mapping[str, Case], schema: Json | None, batch: Batch
+) -> list[RunRequest]:
+    """Build the requests. A fault that would affect every run is raised before any starts."""
+    by_model = {job.settings.model: job.settings for job in jobs}
+    endpoints = {model: batch.endpoint(settings) for model, settings in by_model.items()}
+    requests = []
+    for job in jobs:
+        case, settings = cases[job.case], job.settings
+        task_for = partial(make_task, question=settings.question, source=schema)
+        if job.repeat == 1:
+            task = task_for(case)
+            if settings.model is None:
+                choose_model(RunSpec(case, task, settings), None, settings.tools)
+        requests.append(RunRequest(job.id, job.case, settings, endpoints[settings.model], task_for))
+    return requests
+
+
+def _scored(result: RunResult, job: Job, case: Case) -> Result:
+    outcome, settings = result.outcome, job.settings
+    wanted = set(case.manifest.evidence) if case.manifest and outcome.correct is not None else set()
+    cited = {citation.file for citation in outcome.citations if citation.status != "unsupported"}
+    reproduced = (each for each in outcome.computations if each.status == "reproduced")
+    cited |= {file for each in reproduced for file in each.files_read}
+    return Result(
+        **dict(outcome),
+        run=job.id,
+        case=job.case,
+        files=case.identity.files,
+        model=settings.model,
+        shell=settings.shell,
+        tools=settings.tools,
+        repeat=job.repeat,
+        settings=public_settings(settings),
+        seconds=result.seconds,
+        did_not_fit=result.obstacle == "did_not_fit",
+        evidence_recall=len(wanted & cited) / len(wanted) if wanted else None,
+    )

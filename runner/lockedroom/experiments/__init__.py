@@ -1,1 +1,0 @@
-"""Verifying, replaying and comparing runs, generating cases, and running batches."""

@@ -1,0 +1,218 @@
+"""Running somebody else's agent program in the sandbox, with the gateway as its only way out."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from pydantic import Field
+
+from lockedroom.agent import prompts
+from lockedroom.agent.outcome import Outcome, ending
+from lockedroom.agent.spec import RunSpec
+from lockedroom.cases import CaseSource, open_case
+from lockedroom.cases.opening import empty_case
+from lockedroom.common.errors import InputError
+from lockedroom.common.jsonish import Json
+from lockedroom.common.logs import log
+from lockedroom.common.settings import WORKSPACE, PathLike, RunSettings, deadline_message
+from lockedroom.documents.catalog import Sources
+from lockedroom.gateway.allowance import Allowance
+from lockedroom.gateway.replies import object_in
+from lockedroom.gateway.server import Gateway
+from lockedroom.gateway.upstream import Upstream
+from lockedroom.models import prices, providers
+from lockedroom.models.providers import Endpoint
+from lockedroom.models.secrets import real_keys
+from lockedroom.records.events import RulingEvent, ShellEvent, TaskKind
+from lockedroom.records.writer import TraceWriter
+from lockedroom.runtime.process import Process
+from lockedroom.runtime.session import SandboxSession
+from lockedroom.runtime.workspace import WorkOutputs
+from lockedroom.verdicts.recomputing import make_verifier
+from lockedroom.verdicts.schema import AnySchema, SchemaSource
+from lockedroom.verdicts.task import Task, make_task
+
+VERDICT_PATH = "/tmp/lockedroom-verdict.json"
+MAX_VERDICT = 1 << 20
+# How long a program may go on after a call was refused for lack of budget.
+WIND_DOWN = 3
+# The least time that a verdict gets to be checked in.
+MIN_TIME_TO_VERIFY = 30
+NO_TASK = Task("custom", None, None, AnySchema(), None)
+
+
+class Console(Protocol):
+    """Starts the program, and connects its streams to the user's."""
+
+    def start(
+        self, box: SandboxSession, argv: Sequence[str], cwd: str | None, env: dict[str, str]
+    ) -> Process: ...
+
+    def close(self) -> None:
+        """Wait for the last of the output, and restore the terminal."""
+
+
+class ProgramOutcome(Outcome):
+    #: The program's exit status. None if it never ran.
+    exit_code: int | None = None
+    #: The kind of verdict that was asked for, if any.
+    asked_for: TaskKind | None = Field(default=None, exclude=True)
+
+
+def run_program(
+    source: CaseSource | None,
+    argv: Sequence[str],
+    options: Mapping[str, Any],
+    console: Console,
+    *,
+    schema: SchemaSource | None = None,
+    trace: PathLike | None = None,
+    outputs: WorkOutputs,
+    allow_hosted: bool = False,
+) -> ProgramOutcome:
+    """Run `argv` in a sandbox, record its model calls, and check any verdict that is asked for."""
+    settings = RunSettings.of(options)
+    endpoint = providers.resolve(settings) if settings.model or settings.base_url else None
+    if endpoint and settings.max_cost is not None:
+        prices.require_price(endpoint)
+    wants_verdict = settings.question is not None or schema is not None
+    source = settings.workspace if source is None else source
+    if source is None and wants_verdict:
+        raise InputError("A verdict is checked against files. Name a case or a --workspace.")
+    with ExitStack() as stack:
+        case = stack.enter_context(empty_case() if source is None else open_case(source, settings))
+        spec = RunSpec(
+            case,
+            make_task(case, settings.question, schema) if wants_verdict else NO_TASK,
+            settings,
+            Path(trace) if trace else None,
+            outputs=outputs,
+            secrets=real_keys(endpoint),
+            program=argv,
+        )
+        writer = stack.enter_context(spec.recording())
+        sources = Sources(case)
+        if wants_verdict or settings.extract:
+            sources = stack.enter_context(spec.sources(writer))
+        return _ProgramRun(spec, writer, sources, console, endpoint, allow_hosted).run()
+
+
+@dataclass
+class _ProgramRun:
+    spec: RunSpec
+    trace: TraceWriter
+    sources: Sources
+    console: Console
+    endpoint: Endpoint | None
+    allow_hosted: bool
+
+    @property
+    def _wants_verdict(self) -> bool:
+        return self.spec.task is not NO_TASK
+
+    def run(self) -> ProgramOutcome:
+        settings = self.spec.settings
+        with SandboxSession(self.sources.case, settings) as box:
+            self.trace.add(ShellEvent(shell=box.backend.identity))
+            deadline = time.monotonic() + settings.deadline
+            exit_code, reason = self._run_in(box, deadline)
+            verdict = _read_verdict(box) if self._wants_verdict else None
+        if exit_code and not reason:
+            reason = f"The program exited with status {exit_code}."
+        return self._conclude(verdict, reason, exit_code, deadline)
+
+    def _run_in(self, box: SandboxSession, deadline: float) -> tuple[int, str | None]:
+        """Return the program's exit status and, if its budget ran out, why."""
+        settings = self.spec.settings
+        env = _task_variables(self.spec.task, self.sources) if self._wants_verdict else {}
+        with box.saving_work(self.spec.outputs), ExitStack() as running:
+            gateway = None
+            if self.endpoint:
+                gateway = running.enter_context(self._gateway(box, self.endpoint, deadline))
+                env |= gateway.environment | _agent_variables(self.endpoint)
+            running.callback(self.console.close)
+            cwd = WORKSPACE if settings.workspace else None
+            process = self.console.start(box, self.spec.program, cwd, env | settings.env)
+            running.callback(process.kill)
+            reason = _await_end(process, gateway, deadline, settings)
+            result = process.result()
+        for note in result.notes:
+            log.warning(note)
+        if gateway and gateway.failure:
+            raise gateway.failure
+        return result.exit_code, reason
+
+    @contextmanager
+    def _gateway(
+        self, box: SandboxSession, endpoint: Endpoint, deadline: float
+    ) -> Iterator[Gateway]:
+        allowance = Allowance(self.spec.settings, endpoint, deadline)
+        with closing(Upstream(endpoint, self.spec.settings.api)) as upstream:
+            gateway = Gateway(box, upstream, allowance, self.trace, allow_hosted=self.allow_hosted)
+            with closing(gateway):
+                yield gateway
+
+    def _conclude(
+        self, verdict: Json | str | None, reason: str | None, exit_code: int, deadline: float
+    ) -> ProgramOutcome:
+        trace, task = self.trace, self.spec.task
+        problems = [verdict] if isinstance(verdict, str) else []
+        if isinstance(verdict, dict):
+            seconds = max(deadline - time.monotonic(), MIN_TIME_TO_VERIFY)
+            ruling = make_verifier(self.sources, task, self.spec.settings).verify(verdict, seconds)
+            trace.add(RulingEvent(step=trace.steps, call_id=None, ruling=ruling))
+            problems = ruling.problems
+        end = ending(trace, task, " ".join(filter(None, [reason, *problems])) or None)
+        trace.add(end.model_copy(update={"exit_code": exit_code}))
+        asked_for = task.kind if self._wants_verdict else None
+        return ProgramOutcome(**dict(Outcome.of(trace)), exit_code=exit_code, asked_for=asked_for)
+
+
+def _await_end(
+    process: Process, gateway: Gateway | None, deadline: float, settings: RunSettings
+) -> str | None:
+    """Wait for the program, and end it if its budget runs out. Return why, if it did."""
+    limit = deadline
+    while (left := limit - time.monotonic()) > 0:
+        try:
+            process.wait(min(0.2, left))
+        except TimeoutError:
+            if gateway and gateway.exhausted:
+                limit = min(limit, time.monotonic() + WIND_DOWN)
+        else:
+            return gateway.exhausted if gateway else None
+    process.kill()
+    return (gateway.exhausted if gateway else None) or deadline_message(settings)
+
+
+def _task_variables(task: Task, sources: Sources) -> dict[str, str]:
+    about_case = prompts.describe_case(sources, "shell")
+    return {
+        "LOCKEDROOM_PROMPT": prompts.program_prompt(task, about_case, VERDICT_PATH),
+        "LOCKEDROOM_VERDICT": VERDICT_PATH,
+    }
+
+
+def _agent_variables(endpoint: Endpoint) -> dict[str, str]:
+    """Return the model's name, and what LiteLLM and mini-swe-agent need to start offline."""
+    prefix = "anthropic" if endpoint.api == "messages" else "openai"
+    return {
+        "LOCKEDROOM_MODEL": endpoint.model,
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "MSWEA_CONFIGURED": "1",
+        "MSWEA_MODEL_NAME": f"{prefix}/{endpoint.model}",
+        "MSWEA_COST_TRACKING": "ignore_errors",
+    }
+
+
+def _read_verdict(box: SandboxSession) -> Json | str:
+    """Return the verdict that the program wrote, or why there is none."""
+    try:
+        content, size = box.backend.read(VERDICT_PATH, 0, MAX_VERDICT)
+    except OSError as error:
+        return f"The program wrote no verdict to $LOCKEDROOM_VERDICT ({error.strerror})."
+    verdict = None if size > MAX_VERDICT else object_in(content)
+    return "The verdict is not a JSON object of up to 1 MB." if verdict is None else verdict

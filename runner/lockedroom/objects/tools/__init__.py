@@ -1,0 +1,1 @@
+"""The `objects` tool set, and the check of its computations."""

@@ -1,0 +1,1 @@
+"""The models that are stored, and the trace file. docs/formats.md gives the formats."""

@@ -1,0 +1,53 @@
+"""What a tool returned."""
+
+import json
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from lockedroom.common.jsonish import Json, dumps
+
+# Added to a result whose call was changed by the approver, to tell the model so.
+CHANGED_BY_USER = "argumentsChangedByUser"
+
+
+class ToolResult(BaseModel):
+    #: What the tool returned. Code reads this, and never `content`.
+    data: Json = Field(exclude=True)
+    #: The text that the model is shown. It holds no timings or random ids, so runs can be replayed.
+    content: str
+    failed: bool = False
+    exit_code: int | None = None
+    timed_out: bool = False
+    truncated: bool = False
+    #: It opened more files than `files_read` lists.
+    read_more: bool = False
+    #: Its caller gave up on it, so there is nothing to repeat.
+    cancelled: bool = False
+    #: The ids of the objects that it showed.
+    touched: list[str] = []
+    files_read: list[str] | None = None
+
+    @classmethod
+    def of(cls, data: Json, **flags: Any) -> Self:
+        return cls(data=data, content=dumps(data), **flags)
+
+    @classmethod
+    def error(cls, message: str, **flags: Any) -> Self:
+        return cls.of({"error": message}, failed=True, **flags)
+
+    def with_changed_arguments(self, arguments: Json) -> Self:
+        return self.model_copy(update={"content": dumps({**self.data, CHANGED_BY_USER: arguments})})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _load_stored(cls, fields: Any) -> Any:
+        """Recover the data of a result from a trace, which stores only what the model saw."""
+        if not isinstance(fields, dict) or "data" in fields:
+            return fields
+        try:
+            data = dict(json.loads(fields["content"]))
+        except (ValueError, TypeError, KeyError):
+            data = {"content": fields.get("content")}
+        data.pop(CHANGED_BY_USER, None)
+        return {**fields, "data": data}

@@ -1,0 +1,75 @@
+"""A cell's citations and computations in one shape, which every output shares."""
+
+import re
+from dataclasses import dataclass
+
+from lockedroom.records.findings import Cell, Citation, Computation
+from lockedroom.reports.verdict import describe_computation, narrowed, place_of, remark_on
+from lockedroom.reviews.reports.wording import Tone
+
+_TONES: dict[str, Tone] = {"verified": "good", "reproduced": "good", "unsupported": "bad"}
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """One citation or computation."""
+
+    #: Its own status, which may differ from its cell's.
+    check: str
+    tone: Tone
+    source: str
+    #: The source with its location.
+    place: str
+    #: What comes before the part to mark, that part, and what comes after.
+    passage: tuple[str, str, str]
+    remark: str
+    page: int | None = None
+    location: str = ""
+    is_computation: bool = False
+
+    @property
+    def flowed(self) -> list[str]:
+        """The passage without the source's line breaks, for a cell that wraps its own lines."""
+        if self.is_computation:
+            return list(self.passage)
+        return [re.sub(r"\s+", _flow, part) for part in self.passage]
+
+
+def evidence_of(cell: Cell) -> list[Evidence]:
+    return [*map(_from_citation, cell.citations), *map(_from_computation, cell.computations)]
+
+
+def _from_citation(citation: Citation) -> Evidence:
+    if citation.status == "verified":
+        before, quoted, after = citation.passage or (citation.excerpt or citation.quote, "", "")
+    else:
+        before, quoted, after = f"[UNSUPPORTED] The model's quote: “{citation.quote}”", "", ""
+    return Evidence(
+        check=citation.status + ", OCR" * citation.ocr,
+        tone="warn" if citation.ocr else _TONES.get(citation.status, "warn"),
+        source=citation.source,
+        place=place_of(citation),
+        passage=(narrowed(before), narrowed(quoted), narrowed(after)),
+        remark=remark_on(citation) or "",
+        page=citation.page,
+        location=citation.location or (f"line {citation.line}" if citation.line else ""),
+    )
+
+
+def _from_computation(computation: Computation) -> Evidence:
+    command, output = f"$ {computation.command}\n", computation.output.strip() or "(no output)"
+    is_refused = computation.status == "unsupported"
+    claim = f"[UNSUPPORTED] {command}The model's claimed output: {output}"
+    return Evidence(
+        check=computation.status,
+        tone=_TONES.get(computation.status, "warn"),
+        source="computation",
+        place="computation",
+        passage=(claim, "", "") if is_refused else (command, output, ""),
+        remark=describe_computation(computation),
+        is_computation=True,
+    )
+
+
+def _flow(gap: re.Match[str]) -> str:
+    return " " if "\n" in gap[0] else gap[0]

@@ -1,0 +1,254 @@
+"""Filling a review's table: working out which cells are missing, and running only those."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from lockedroom.agent.investigation import HOW_TO_NAME_A_MODEL
+from lockedroom.batch.folder import (
+    TRACES,
+    OutputFolder,
+    changed_keys,
+    read_header,
+    read_results,
+    require_outside,
+    trace_with_steps,
+)
+from lockedroom.batch.runner import Batch
+from lockedroom.batch.worker import RunRequest, RunResult, safe_name, short_hash
+from lockedroom.cases import Case
+from lockedroom.cases.opening import CaseSource, open_case
+from lockedroom.cases.parts import Part
+from lockedroom.common import progress
+from lockedroom.common.errors import InputError
+from lockedroom.common.jsonish import Json
+from lockedroom.common.settings import RunSettings, flag_of
+from lockedroom.common.text import shorten, well_formed
+from lockedroom.documents.extraction import extract_ahead
+from lockedroom.models.providers import Endpoint
+from lockedroom.records.environment import Unread
+from lockedroom.records.findings import Cell, CellStatus
+from lockedroom.records.turns import Usage
+from lockedroom.reviews.questions import QuestionSource, is_path, load_questions
+from lockedroom.reviews.reports.files import write_outputs
+from lockedroom.reviews.rows import find_rows
+from lockedroom.reviews.table import Review, Row
+from lockedroom.verdicts.task import make_review_task
+
+KIND = "review"
+# These affect what a cell means, so they cannot change within a table. Budgets may be raised.
+FIXED_SETTINGS = ("model", "shell", "tools", "strict")
+NOT_ASKED = "The review stopped before this was answered. The same command goes on."
+
+
+class Header(BaseModel):
+    format: Literal[1] = 1
+    settings: Json
+
+
+@dataclass(frozen=True)
+class _Assignment:
+    """A run, and the cells of a row that it fills."""
+
+    request: RunRequest
+    row: Row
+    questions: set[str]
+
+
+class Reviewer:
+    """Holds a table as it fills. It starts with what the folder already has for these rows."""
+
+    def __init__(
+        self,
+        case: Case,
+        parts: Sequence[Part],
+        questions: Sequence[str],
+        settings: RunSettings,
+        folder: OutputFolder,
+    ) -> None:
+        self._case, self._parts, self._questions = case, parts, list(questions)
+        self._settings, self._folder = settings, folder
+        earlier = read_header(folder.path, KIND, Header)
+        # While a review runs, a row's later line replaces its earlier one.
+        stored = {(row.file, row.digest): row for row in read_results(folder.path, Row)}
+        header = Header(settings=settings.model_dump(include=set(FIXED_SETTINGS)))
+        header.settings["extract"] = settings.extract is not False
+        changed = changed_keys(earlier.settings, header.settings) if earlier else []
+        has_answers = any(_is_final(cell) for row in stored.values() for cell in row.cells)
+        if changed and (has_answers or folder.has_replies_in_traces()):
+            folder.refuse_changes([flag_of(name) for name in changed])
+        folder.write_header(header)
+        self._rows = [
+            self._row_for(part, stored.get((well_formed(part.path), part.digest or "")))
+            for part in parts
+        ]
+
+    @property
+    def table(self) -> Review:
+        return Review(
+            case=self._case.identity.name,
+            model=self._settings.model,
+            questions=self._questions,
+            rows=self._rows,
+            usage=sum((usage for row in self._rows for usage in row.runs.values()), Usage()),
+        )
+
+    def fill(self, batch: Batch, endpoint: Endpoint) -> None:
+        """Run what is missing. However it ends, results.jsonl then has one line for each row."""
+        todo = {each.request.id: each for each in self._assignments(endpoint)}
+        requests = [each.request for each in todo.values()]
+        # The batch counts what these have used, from their traces.
+        unfinished = {str(request.trace) for request in requests}
+        finished = (u for row in self._rows for t, u in row.runs.items() if t not in unfinished)
+        spent = sum(finished, Usage())
+        self._folder.write_results(row for row in self._rows if row.runs)
+        try:
+            if not batch.ray:
+                names = {name for each in requests if each.part for name in each.part.files}
+                extract_ahead(self._case.root, sorted(names), self._settings)
+            with progress.showing("Rows") as report:
+
+                def record(result: RunResult) -> None:
+                    self._record(todo.pop(result.id), result)
+                    report(len(requests) - len(todo), len(requests))
+
+                report(0, len(requests))
+                batch.run(requests, {KIND: self._case}, spent, record)
+        finally:
+            self._folder.write_results(self._rows)
+
+    def _row_for(self, part: Part, stored: Row | None) -> Row:
+        assert part.digest
+        row = Row(file=well_formed(part.path), digest=part.digest, cells=[])
+        row.unread = list(map(well_formed, part.left_out))
+        kept: dict[str, Cell] = {}
+        if stored:
+            row.runs = stored.runs
+            kept = {cell.question: cell for cell in stored.cells if _is_final(cell)}
+            # With no cell kept, new runs report what is unread. An unread file may be gone.
+            row.unread += [each for each in stored.unread if kept and _is_of(part, each)]
+        status: CellStatus = "pending" if part.files else "unread"
+        for question in self._questions:
+            cell = kept.get(question) or Cell(question=question, status=status, reason=NOT_ASKED)
+            row.cells.append(_unless_unread(cell, _left_out(part)))
+        return row
+
+    def _assignments(self, endpoint: Endpoint) -> Iterator[_Assignment]:
+        """Yield a row's earlier runs that hold missing answers, and then a run for the rest."""
+        traces: dict[str, list[Path]] = defaultdict(list)
+        for path in sorted(self._folder.path.glob(f"{TRACES}/*.jsonl")):
+            traces[path.stem.rpartition("-")[0]].append(path)
+        for part, row in zip(self._parts, self._rows, strict=True):
+            # An unsupported answer may be corrected by its run, if that has a larger budget now.
+            missing = {c.question for c in row.cells if c.status in ("pending", "unsupported")}
+            pending = {cell.question for cell in row.cells if cell.status == "pending"}
+            row_id = f"{safe_name(part.path)}-{short_hash(part.path, row.digest, length=20)}"
+            for run_id, asked in self._runs_for(row_id, traces[row_id], missing, pending):
+                task_for = partial(make_review_task, asked)
+                request = RunRequest(run_id, KIND, self._settings, endpoint, task_for, part)
+                yield _Assignment(request, row, missing & set(asked.values()))
+                missing -= set(asked.values())
+
+    def _runs_for(
+        self, row_id: str, traces: list[Path], missing: set[str], pending: set[str]
+    ) -> list[tuple[str, dict[int, str]]]:
+        """Return the id and the numbered questions of each run that is needed."""
+        runs, left = [], set(missing)
+        for path in traces:
+            trace = trace_with_steps(path) if left else None
+            if trace and left & set(trace.start.questions.values()):
+                runs.append((path.stem, trace.start.questions))
+                left -= set(trace.start.questions.values())
+        left &= pending
+        if asked := {n: text for n, text in enumerate(self._questions, 1) if text in left}:
+            runs.append((f"{row_id}-{short_hash(*asked.values(), length=12)}", asked))
+        return runs
+
+    def _record(self, assignment: _Assignment, result: RunResult) -> None:
+        row, part = assignment.row, assignment.request.part
+        assert part
+        if result.outcome.trace:
+            row.runs[str(result.outcome.trace)] = result.outcome.usage
+        row.unread = list(dict.fromkeys([*row.unread, *map(str, result.unread)]))
+        unread = [*_left_out(part), *result.unread]
+        answered = {cell.question: cell for cell in result.cells}
+        row.cells = [
+            _unless_unread(_cell_after(result, cell, answered.get(cell.question)), unread)
+            if cell.question in assignment.questions
+            else cell
+            for cell in row.cells
+        ]
+        if result.outcome.trace:
+            self._folder.append_result(row)
+
+
+def _is_final(cell: Cell) -> bool:
+    """Whether the cell is kept when the review is run again, even with its traces deleted."""
+    return cell.is_accepted or cell.status == "unsupported"
+
+
+def _is_of(part: Part, unread: str) -> bool:
+    """Whether `unread` names one of the part's files, or a page or a member of one."""
+    return any(f"{unread}/".startswith((f"{name}/", f"{name}, ")) for name in part.files)
+
+
+def _cell_after(result: RunResult, pending: Cell, answered: Cell | None) -> Cell:
+    # A run that will be resumed may yet correct a rejected answer.
+    will_resume = result.failed_on_infrastructure or result.obstacle == "stopped"
+    if answered and (answered.is_accepted or not will_resume):
+        return answered
+    if result.obstacle == "stopped":
+        return pending
+    status: CellStatus = "unread" if result.obstacle == "no_text" else "failed"
+    return Cell(question=pending.question, status=status, reason=result.outcome.reason)
+
+
+def _unless_unread(cell: Cell, unread: Sequence[Unread]) -> Cell:
+    """Change `not_found` to `unread` if the answer may be in a part that was not read."""
+    if not unread or cell.status not in ("not_found", "unread"):
+        return cell
+    listed = [f"{shorten(str(each), 200)}: {each.reason.rstrip('.')}." for each in unread[:3]]
+    more = [f"And {len(unread) - 3:,} more."] * (len(unread) > 3)
+    rest = ["The model saw no answer in the rest."] * (cell.status == "not_found")
+    return cell.model_copy(update={"status": "unread", "reason": " ".join([*listed, *more, *rest])})
+
+
+def _left_out(part: Part) -> list[Unread]:
+    return [
+        Unread(source=well_formed(name), reason=f"left out ({why})")
+        for name, why in part.left_out.items()
+    ]
+
+
+def run_review(
+    source: CaseSource,
+    question_source: QuestionSource,
+    each: str | None,
+    batch: Batch,
+    options: Mapping[str, Any],
+) -> Review:
+    """`review`, on a batch that afterwards tells which runs failed, and which budget ran out."""
+    settings = RunSettings.of(options)
+    if settings.question:
+        raise InputError("A review takes its questions from questions=. Leave out question=.")
+    if settings.workspace:
+        raise InputError("A row sees only its own files, so a review has no workspace. Omit it.")
+    questions = load_questions(question_source)
+    endpoint = batch.endpoint(settings)
+    if endpoint is None:
+        raise InputError(f"A review needs a model. {HOW_TO_NAME_A_MODEL}")
+    require_outside(batch.folder, source)
+    with open_case(source, settings) as case:
+        parts = find_rows(case, each, Path(question_source) if is_path(question_source) else None)
+        with OutputFolder(batch.folder, KIND) as folder:
+            reviewer = Reviewer(case, parts, questions, settings, folder)
+            try:
+                reviewer.fill(batch, endpoint)
+            finally:
+                write_outputs(reviewer.table, folder.path)
+    return reviewer.table
