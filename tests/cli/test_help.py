@@ -1,12 +1,14 @@
 """The layout of `--help`."""
 
 import re
+from typing import get_args
 
 import click
 import pytest
 
 from lockedroom.cli import main
-from lockedroom.cli.help import HEADINGS
+from lockedroom.common.declarations import Heading
+from lockedroom.common.settings import RunSettings
 
 CONTEXT = click.Context(main)
 COMMANDS = {name: main.get_command(CONTEXT, name) for name in main.list_commands(CONTEXT)}
@@ -32,7 +34,7 @@ def test_summaries_are_whole(width):
 
 def test_investigate_has_every_flag_under_a_heading():
     found = flags_by_heading("investigate")
-    assert list(found) == list(HEADINGS)
+    assert list(found) == list(get_args(Heading))
     assert found["Budget"] == ["--max-steps", "--max-tokens", "--max-cost", "--deadline"]
 
 
@@ -48,6 +50,5 @@ def test_short_list_has_no_headings():
     assert list(flags_by_heading("export")) == ["Options"]
 
 
-def test_headings_name_only_flags_that_exist():
-    known = {flag for name in COMMANDS for each in flags_by_heading(name).values() for flag in each}
-    assert set(" ".join(HEADINGS.values()).split()) <= known
+def test_investigate_has_a_flag_for_every_setting():
+    assert RunSettings.model_fields.keys() <= {each.name for each in COMMANDS["investigate"].params}

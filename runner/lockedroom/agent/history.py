@@ -1,7 +1,9 @@
 """The conversation, derived from the trace. That is why a run can resume from its trace alone."""
 
 from lockedroom.agent.prompts import END_OF_ANSWER, SHORTENED
+from lockedroom.common.declarations import Trait
 from lockedroom.common.jsonish import dumps
+from lockedroom.common.settings import settings_with
 from lockedroom.models.base import Message, Prompt, ToolOutput
 from lockedroom.models.signatures import without_signed_reasoning
 from lockedroom.records.events import (
@@ -17,8 +19,6 @@ from lockedroom.records.trace import Trace
 from lockedroom.records.turns import Turn
 
 SHORTEST = 200
-# A provider's signature on reasoning covers the model and the tools, whose text shows these.
-_SIGNED_SETTINGS = ("model", "base_url", "api", "timeout", "max_output", "workspace", "extract")
 
 
 class History:
@@ -93,7 +93,8 @@ def _last_change(trace: Trace) -> int:
             start = event
         if isinstance(event, StartEvent | ResumeEvent):
             if any(
-                settings.get(name, ...) != event.settings.get(name) for name in _SIGNED_SETTINGS
+                settings.get(name, ...) != event.settings.get(name)
+                for name in settings_with(Trait.SIGNED)
             ):
                 last = index
             settings = event.settings

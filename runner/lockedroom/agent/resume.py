@@ -6,26 +6,13 @@ from typing import Any
 from lockedroom.cases import Case, CaseSource, open_case
 from lockedroom.cases.opening import empty_case
 from lockedroom.cases.parts import find_part, open_part
+from lockedroom.common.declarations import Trait
 from lockedroom.common.errors import InputError
 from lockedroom.common.logs import log
-from lockedroom.common.settings import RunSettings, SandboxSettings, flag_of
+from lockedroom.common.settings import RunSettings, SandboxSettings, flag_of, settings_with
 from lockedroom.records.environment import CaseIdentity
 from lockedroom.records.trace import Trace
 from lockedroom.verdicts.task import Task, make_review_task, make_task
-
-# What a trace from someone else may set. The rest could weaken the sandbox, or show it more files.
-HARMLESS = (
-    "timeout",
-    "max_output",
-    "exclude",
-    "tools",
-    "question",
-    "runtime",
-    "copy_files",
-    "env",
-    "extract",
-    "strict",
-)
 
 
 def settings_of(trace: Trace, given: Mapping[str, Any]) -> RunSettings:
@@ -47,7 +34,7 @@ def cautious_settings_of(
     trace: Trace, given: Mapping[str, Any], *, warn: bool = True
 ) -> RunSettings:
     """Return the settings for a trace that may be someone else's: only the harmless are kept."""
-    inherited = {name: trace.settings.get(name) for name in HARMLESS}
+    inherited = {name: trace.settings.get(name) for name in settings_with(Trait.HARMLESS)}
     if given.get("shell", "docker") != "docker":
         del inherited["runtime"]
     settings = RunSettings.of(inherited | dict(given))

@@ -18,9 +18,10 @@ from lockedroom.agent.spec import NothingToRead, RunSpec
 from lockedroom.batch.folder import TRACES
 from lockedroom.cases import Case
 from lockedroom.cases.parts import Part, open_part
+from lockedroom.common.declarations import Trait
 from lockedroom.common.errors import InputError, LockedRoomError
 from lockedroom.common.logs import log
-from lockedroom.common.settings import RunSettings
+from lockedroom.common.settings import RunSettings, settings_with
 from lockedroom.models.base import ContextOverflow, ModelRefused
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.rate_limit import RateLimiter, Stopped
@@ -29,8 +30,6 @@ from lockedroom.records.events import PromptEvent
 from lockedroom.records.findings import Cell
 from lockedroom.records.trace import Trace, read_trace
 from lockedroom.verdicts.task import Task
-
-BUDGETS = ("max_steps", "max_tokens", "deadline")
 
 #: Why a run was cut short, where that was neither the model's doing nor a fault of infrastructure.
 Obstacle = Literal["stopped", "did_not_fit", "no_text"]
@@ -181,7 +180,9 @@ def _is_finished(trace: Trace, settings: RunSettings) -> bool:
     if trace.end is None or trace.end.status == "error" or _stalled(trace):
         return False
     is_settled = trace.end.status == "accepted" or trace.end.abstained or is_out_of_tries(trace)
-    return is_settled or all(trace.settings[name] == getattr(settings, name) for name in BUDGETS)
+    return is_settled or all(
+        trace.settings[name] == getattr(settings, name) for name in settings_with(Trait.BUDGET)
+    )
 
 
 def _stalled(trace: Trace) -> bool:

@@ -12,8 +12,7 @@ from lockedroom.common.text import counted, printable
 @subcommand()
 @flags.case_argument()
 @flags.as_json
-@flags.extract
-@flags.case
+@flags.files
 def check(case: str, as_json: bool, **options: Any) -> int:
     """Look for mistakes in CASE's files and its case.toml.
 

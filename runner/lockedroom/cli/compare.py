@@ -23,7 +23,8 @@ from lockedroom.common.text import printable
     metavar="PATH",
     help="Start in a writable copy of the case at this path, where the log's agent had it.",
 )
-@click.option(
+@flags.option(
+    "Sandbox",
     "--shell",
     "emulators",
     type=click.Choice(["bashkit", "just-bash"]),
@@ -39,7 +40,9 @@ from lockedroom.common.text import printable
     help="Exit with 1 if any command is of this kind, or if nothing was compared. "
     "`failed` means failed on both shells. Repeatable.",
 )
-@click.option("-o", "--out", type=flags.FILE, help="Also save the JSON here, for `report`.")
+@flags.option(
+    "Output", "-o", "--out", type=flags.FILE, help="Also save the JSON here, for `report`."
+)
 @flags.moved_case
 @flags.as_json
 @flags.workspace

@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from lockedroom.cli.help import CommandWithHeadings
+from lockedroom.cli.help import CommandWithHeadings, OptionWithHeading
 from lockedroom.common import progress
 from lockedroom.common.errors import InputError, LockedRoomError, describe_error
 from lockedroom.common.text import printable
@@ -33,7 +33,9 @@ class _ToStderr(logging.Handler):
 class Command(CommandWithHeadings):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        verbose = click.Option(["-v", "--verbose"], is_flag=True, help="Log diagnostics to stderr.")
+        verbose = OptionWithHeading(
+            ["-v", "--verbose"], heading="Other", is_flag=True, help="Log diagnostics to stderr."
+        )
         self.params.append(verbose)
 
     def invoke(self, ctx: click.Context) -> None:

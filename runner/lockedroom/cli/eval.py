@@ -13,15 +13,14 @@ from lockedroom.common.text import counted
 @flags.case_argument("cases", metavar="CASE...", nargs=-1, required=True)
 @flags.out_folder("evaluation")
 @flags.model(multiple=True)
+@flags.endpoint
 @flags.shell(multiple=True)
 @flags.tools(multiple=True)
 @click.option(
     "--repeats", type=flags.POSITIVE, default=1, metavar="N", help="Runs of each combination."
 )
 @flags.batch
-@flags.endpoint
 @flags.task
-@flags.budget
 @flags.as_json
 @flags.workspace
 @flags.sandbox

@@ -1,22 +1,17 @@
 """Flags that several subcommands share. One that is not given is None, and takes its default."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from types import UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import click
 from click.shell_completion import CompletionItem
 
+from lockedroom.cli.help import OptionWithHeading
 from lockedroom.common import bundled
-from lockedroom.common.settings import (
-    Api,
-    LimitName,
-    RunSettings,
-    ShellName,
-    ToolSetName,
-    flag_of,
-    show_size,
-)
+from lockedroom.common.declarations import Heading
+from lockedroom.common.settings import FLAGS, RunSettings, flag_of, show_size
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
@@ -26,18 +21,40 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 POSITIVE = click.IntRange(min=1)
 
 
-def setting(name: str, about: str, **details: Any) -> Decorator[Any]:
-    """Make a flag for a field of `RunSettings`, which holds its default."""
-    default = RunSettings.model_fields[name].default
-    if details.get("metavar") == "SIZE":
-        default = show_size(default)
-    return click.option(
-        flag_of(name),
-        name,
-        default=None,
-        help=f"{about}  [default: {default}]" if default else about,
-        **details,
-    )
+def option(heading: Heading, *names: str, **details: Any) -> Decorator[Any]:
+    """Like `click.option`, for a flag that `--help` lists under `heading`."""
+    return click.option(*names, cls=OptionWithHeading, heading=heading, **details)
+
+
+def setting(name: str, about: str | None = None, **details: Any) -> Decorator[Any]:
+    """Make the flag that a field of `RunSettings` declares. `about` replaces its help."""
+    field, flag, spelling = RunSettings.model_fields[name], FLAGS[name], flag_of(name)
+    about = about or flag.help
+    if default := field.default:
+        about += f"  [default: {show_size(default) if flag.metavar == 'SIZE' else default}]"
+    # Sizes and times have units, which the field parses.
+    parsing = {} if flag.metavar in ("SIZE", "SECONDS") else _parsing_of(field.annotation)
+    if parsing.get("is_flag") and default is not False:
+        spelling += f"/--no-{spelling.removeprefix('--')}"
+    details = {"default": None, "help": about, "metavar": flag.metavar, **parsing, **details}
+    return option(flag.heading, spelling, name, **details)
+
+
+def _parsing_of(annotation: Any) -> dict[str, Any]:
+    """Return the arguments with which click reads a value of this type."""
+    origin, inner = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return _parsing_of(inner[0])
+    if origin in (tuple, dict):
+        return {"multiple": True, **_parsing_of(inner[0])}
+    if origin is Literal:
+        return {"type": click.Choice(inner)}
+    return {"is_flag": True} if annotation is bool else {"type": annotation}
+
+
+def settings_under(heading: Heading, without: Collection[str] = ()) -> Decorator[Any]:
+    names = [name for name, flag in FLAGS.items() if flag.heading == heading]
+    return group(*(setting(name) for name in names if name not in without))
 
 
 def group(*flags: Decorator[Any]) -> Callable[[F], F]:
@@ -47,10 +64,6 @@ def group(*flags: Decorator[Any]) -> Callable[[F], F]:
         return function
 
     return decorate
-
-
-def choice(names: object) -> click.Choice[str]:
-    return click.Choice(get_args(names))
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
@@ -69,100 +82,33 @@ def _complete_case(_context: object, _parameter: object, start: str) -> list[Com
 
 
 def shell(**details: Any) -> Decorator[Any]:
-    return setting("shell", "Where commands run.", type=choice(ShellName), **details)
+    return setting("shell", **details)
 
 
 def tools(**details: Any) -> Decorator[Any]:
-    return setting(
-        "tools", "The set of tools that the model may call.", type=choice(ToolSetName), **details
-    )
+    return setting("tools", **details)
 
 
 def model(**details: Any) -> Decorator[Any]:
-    about = "provider/name, for openai, gemini, anthropic, openrouter or ollama."
-    return setting("model", about, metavar="NAME", **details)
-
-
-container = group(
-    setting("image", "Any image with bash and Python 3.8+.", metavar="NAME"),
-    setting(
-        "packages",
-        "Add a package to the image: apt:NAME, pip:NAME or npm:NAME. Repeatable.",
-        metavar="KIND:NAME",
-        multiple=True,
-    ),
-    setting("env", "Set an environment variable. Repeatable.", metavar="NAME=VALUE", multiple=True),
-    setting(
-        "writable",
-        "Mount an empty, writable folder here. Repeatable.",
-        metavar="PATH",
-        multiple=True,
-    ),
-    setting("runtime", "The engine's runtime, such as runsc.", metavar="NAME"),
-    setting("timeout", "Time limit for each command.", metavar="SECONDS"),
-    setting("max_output", "How much of stdout, and of stderr, to keep.", metavar="CHARS", type=int),
-    setting("memory", "Memory, with no swap.", metavar="SIZE"),
-    setting("cpus", "CPU cores.", metavar="N", type=float),
-    setting("pids", "Processes and threads.", metavar="N", type=int),
-    setting("scratch", "Space in each writable folder.", metavar="SIZE"),
-    setting(
-        "waive_limit",
-        "Run even if the engine cannot enforce this limit. Repeatable.",
-        type=choice(LimitName),
-        multiple=True,
-    ),
-    setting("copy_files", "Copy the files into the engine instead of mounting them.", is_flag=True),
-)
-case = group(
-    setting(
-        "exclude", "Leave files out, as in .gitignore. Repeatable.", metavar="GLOB", multiple=True
-    ),
-    setting("include_secrets", "Keep .env files and private keys in the case.", is_flag=True),
-    setting("max_archive_size", "The most that an archive may unpack to.", metavar="SIZE"),
-    setting("max_archive_files", "The most files that an archive may hold.", metavar="N", type=int),
-    setting("max_archive_depth", "How deeply an archive may nest folders.", metavar="N", type=int),
-)
-extract = click.option(
-    "--extract/--no-extract",
-    default=None,
-    help="Put documents' text in /case-text.  [default: on where a verdict is checked]",
-)
-sandbox = group(extract, container, case)
-endpoint = group(
-    setting(
-        "base_url",
-        "The address of any other compatible server. Its key goes in LOCKEDROOM_API_KEY.",
-        metavar="URL",
-    ),
-    setting(
-        "api",
-        "The API to use. By default, the provider's own, or chat with --base-url.",
-        type=choice(Api),
-    ),
-)
-strict = setting("strict", "Reject an answer that has a figure with no evidence.", is_flag=True)
-task = group(
-    setting("question", "What to find out, in place of the case's own question.", metavar="TEXT"),
-    click.option("--schema", type=FILE, help="A JSON Schema for the verdict."),
-    strict,
-)
-budget = group(
-    setting("max_steps", "The most replies from the model.", metavar="N", type=int),
-    setting("max_tokens", "The most input and output tokens for a run.", metavar="N", type=int),
-    setting("deadline", "Time limit for a run, such as 600 or 10m.", metavar="SECONDS"),
-)
-
-
-def max_cost(over: str) -> Decorator[Any]:
-    return setting(
-        "max_cost", f"The most US dollars to spend on {over}.", metavar="DOLLARS", type=float
-    )
+    return setting("model", **details)
 
 
 def out_folder(kind: str) -> Decorator[Any]:
-    return click.option("-o", "--out", type=FOLDER, required=True, help=f"The {kind}'s folder.")
+    return option("Output", "-o", "--out", type=FOLDER, required=True, help=f"The {kind}'s folder.")
 
 
+workspace = setting("workspace")
+files = settings_under("Files", without=["workspace"])
+container = group(settings_under("Sandbox", without=["shell"]), settings_under("Sandbox limits"))
+sandbox = group(files, container)
+endpoint = settings_under("Model", without=["model", "tools"])
+checks = settings_under("Question", without=["question"])
+task = group(
+    setting("question"),
+    option("Question", "--schema", type=FILE, help="A JSON Schema for the verdict."),
+    checks,
+)
+budget = settings_under("Budget")
 batch = group(
     click.option(
         "--jobs",
@@ -172,31 +118,34 @@ batch = group(
         metavar="N",
         help="How many to run at once.",
     ),
-    click.option(
+    click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster."),
+    settings_under("Budget", without=["max_cost", "deadline"]),
+    option(
+        "Budget",
         "--total-tokens",
         type=POSITIVE,
         metavar="N",
         help="Stop when the folder's runs have used this many tokens.",
     ),
-    max_cost("all of the folder's runs"),
-    click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster."),
-)
-workspace = setting(
-    "workspace", "Put a private, writable copy of this folder at /workspace.", metavar="DIR"
+    setting("max_cost", "The most US dollars to spend on all of the folder's runs."),
+    setting("deadline"),
 )
 work_outputs = group(
-    click.option("--patch", type=FILE, help="Write the changes to /workspace here, for git apply."),
-    click.option(
+    option(
+        "Output", "--patch", type=FILE, help="Write the changes to /workspace here, for git apply."
+    ),
+    option(
+        "Output",
         "--save",
         type=FOLDER,
         metavar="DIR",
         help="Copy /workspace into this new or empty folder at the end.",
     ),
 )
-trace = click.option(
-    "--trace", type=FILE, help="Where to write the trace.  [default: under traces/]"
+trace = option(
+    "Output", "--trace", type=FILE, help="Where to write the trace.  [default: under traces/]"
 )
 moved_case = click.option(
     "--case", "moved_to", metavar="CASE", help="Where the trace's case is now."
 )
-as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
+as_json = option("Output", "--json", "as_json", is_flag=True, help="Print only JSON on stdout.")

@@ -1,47 +1,45 @@
 """The layout of `--help`."""
 
 import inspect
+from typing import Any, get_args
 
 import click
 
-# The flags under each heading, for every command. Any others come first, under "Options".
-HEADINGS = {
-    "Question": "--question --schema --strict --resume --interactive",
-    "Model": "--model --base-url --api --tools --approve --allow-hosted",
-    "Budget": "--max-steps --max-tokens --total-tokens --max-cost --deadline",
-    "Output": "--out --json --trace --patch --save",
-    "Files": "--workspace --extract --exclude --include-secrets "
-    "--max-archive-size --max-archive-files --max-archive-depth",
-    "Sandbox": "--shell --image --with --env --writable --runtime --copy-files",
-    "Sandbox limits": "--timeout --max-output --memory --cpus --pids --scratch --waive-limit",
-    "Other": "--verbose --help",
-}
+from lockedroom.common.declarations import Heading
+
 # A list this short is easier to read without headings.
 MAX_UNGROUPED = 8
 
 
+class OptionWithHeading(click.Option):
+    def __init__(self, *args: Any, heading: Heading, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.heading = heading
+
+
 class CommandWithHeadings(click.Command):
-    """A command whose help lists its flags under headings."""
+    """A command whose help lists its flags under their headings, after those that have none."""
 
     def get_short_help_str(self, limit: int = 45) -> str:
         """Return the help's first paragraph whole, where click would cut it at `limit`."""
         return " ".join(inspect.cleandoc(self.help or "").partition("\n\n")[0].split())
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        rows = {
-            _long_flag(param): row
-            for param in self.get_params(ctx)
-            if isinstance(param, click.Option) and (row := param.get_help_record(ctx))
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        sections: dict[str, list[tuple[str, str]]] = {
+            heading: [] for heading in ("Options", *get_args(Heading))
         }
-        sections = {
-            heading: [rows.pop(flag) for flag in flags.split() if flag in rows]
-            for heading, flags in (HEADINGS if len(rows) > MAX_UNGROUPED else {}).items()
-        }
-        for heading, section in {"Options": list(rows.values()), **sections}.items():
-            if section:
+        for option in options:
+            heading = _heading_of(option) if len(options) > MAX_UNGROUPED else "Options"
+            if row := option.get_help_record(ctx):
+                sections[heading].append(row)
+        for heading, rows in sections.items():
+            if rows:
                 with formatter.section(heading):
-                    formatter.write_dl(section, col_max=22)
+                    formatter.write_dl(rows, col_max=22)
 
 
-def _long_flag(option: click.Option) -> str:
-    return next((flag for flag in option.opts if flag.startswith("--")), option.opts[0])
+def _heading_of(option: click.Option) -> str:
+    if isinstance(option, OptionWithHeading):
+        return option.heading
+    return "Other" if "--help" in option.opts else "Options"

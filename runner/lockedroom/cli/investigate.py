@@ -25,17 +25,22 @@ PROMPT = "> "
 @flags.task
 @flags.tools()
 @flags.budget
-@flags.max_cost("a whole run")
-@click.option("--approve", is_flag=True, help="Ask before each tool call.")
-@click.option(
+@flags.option("Model", "--approve", is_flag=True, help="Ask before each tool call.")
+@flags.option(
+    "Question",
     "--resume",
     type=flags.FILE,
     metavar="TRACE",
     help="Continue an unfinished run. With --question, ask a follow-up to a finished one.",
 )
-@click.option("--interactive", is_flag=True, help="After each answer, prompt for another question.")
-@flags.trace
+@flags.option(
+    "Question",
+    "--interactive",
+    is_flag=True,
+    help="After each answer, prompt for another question.",
+)
 @flags.as_json
+@flags.trace
 @flags.workspace
 @flags.work_outputs
 @flags.shell()

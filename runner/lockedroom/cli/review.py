@@ -18,10 +18,9 @@ from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand
 )
 @flags.model()
 @flags.endpoint
-@flags.strict
+@flags.checks
 @flags.tools()
 @flags.batch
-@flags.budget
 @flags.as_json
 @flags.shell()
 @flags.sandbox

@@ -27,14 +27,14 @@ class CommandWithProgram(Command):
 @flags.endpoint
 @flags.task
 @flags.budget
-@flags.max_cost("a whole run")
-@click.option(
+@flags.option(
+    "Model",
     "--allow-hosted",
     is_flag=True,
     help="Pass on hosted tools, URLs and stored ids, through which the agent can reach the web.",
 )
-@flags.trace
 @flags.as_json
+@flags.trace
 @flags.workspace
 @flags.work_outputs
 @flags.sandbox

@@ -11,8 +11,10 @@ from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand, wri
 @flags.case_argument()
 @click.argument("verdict", metavar="VERDICT.json", type=flags.FILE)
 @flags.task
-@click.option("-o", "--out", "--report", type=flags.FILE, help="Also write an HTML report here.")
-@flags.setting("deadline", "Time limit for the check.", metavar="SECONDS")
+@flags.option(
+    "Output", "-o", "--out", "--report", type=flags.FILE, help="Also write an HTML report here."
+)
+@flags.setting("deadline", "Time limit for the check.")
 @flags.tools()
 @flags.as_json
 @flags.shell()

@@ -1,4 +1,8 @@
-"""Every setting and limit, with its default. Flags, keyword arguments and traces share them."""
+"""Every setting and limit, with its default. Flags, keyword arguments and traces share them.
+
+To add a setting, declare its field here. Type checkers cannot derive keyword arguments from a
+model, so also add its key to the matching `TypedDict` below. A test keeps the two in step.
+"""
 
 import os
 import posixpath
@@ -8,6 +12,7 @@ from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from lockedroom.common.declarations import Flag, Trait
 from lockedroom.common.errors import InputError, suggest
 
 PathLike = str | os.PathLike[str]
@@ -117,32 +122,101 @@ Seconds = Annotated[float, Field(gt=0, le=LIFETIME), BeforeValidator(_to_seconds
 class SandboxSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    shell: ShellName = "docker"
-    image: str | None = None
-    runtime: str | None = None
-    timeout: Seconds = 30
-    max_output: int = Field(default=30_000, ge=1, le=MAX_OUTPUT)
-    memory: Size = Field(default=512 << 20, ge=32 << 20)
-    cpus: float = Field(default=1, ge=0.01)
-    pids: int = Field(default=256, ge=8)
-    scratch: Size = Field(default=128 << 20, ge=64 << 10)
-    workspace: Annotated[str | None, BeforeValidator(_to_absolute)] = Field(
-        default=None, min_length=1
+    shell: Annotated[ShellName, Flag("Sandbox", "Where commands run."), Trait.FIXED_IN_REVIEW] = (
+        "docker"
     )
+    image: Annotated[
+        str | None, Flag("Sandbox", "Any image with bash and Python 3.8+.", "NAME")
+    ] = None
+    packages: Annotated[
+        Strings,
+        Flag(
+            "Sandbox",
+            "Add a package to the image: apt:NAME, pip:NAME or npm:NAME. Repeatable.",
+            "KIND:NAME",
+            name="--with",
+        ),
+    ] = ()
     env: Annotated[
-        dict[str, str], BeforeValidator(_to_variables), AfterValidator(_check_variables)
+        dict[str, str],
+        BeforeValidator(_to_variables),
+        AfterValidator(_check_variables),
+        Flag("Sandbox", "Set an environment variable. Repeatable.", "NAME=VALUE"),
+        Trait.HARMLESS,
     ] = {}
-    writable: Annotated[Strings, AfterValidator(_check_writable)] = ()
-    packages: Strings = ()
-    waive_limit: Annotated[tuple[LimitName, ...], BeforeValidator(_to_list)] = ()
-    copy_files: bool = False
-    exclude: Strings = ()
-    include_secrets: bool = False
-    #: None: yes where a verdict is checked, and otherwise no.
-    extract: bool | None = None
-    max_archive_size: Size = Field(default=8 << 30, ge=1)
-    max_archive_files: int = Field(default=500_000, ge=1)
-    max_archive_depth: int = Field(default=64, ge=1, le=256)
+    writable: Annotated[
+        Strings,
+        AfterValidator(_check_writable),
+        Flag("Sandbox", "Mount an empty, writable folder here. Repeatable.", "PATH"),
+    ] = ()
+    runtime: Annotated[
+        str | None, Flag("Sandbox", "The engine's runtime, such as runsc.", "NAME"), Trait.HARMLESS
+    ] = None
+    copy_files: Annotated[
+        bool,
+        Flag("Sandbox", "Copy the files into the engine instead of mounting them."),
+        Trait.HARMLESS,
+    ] = False
+
+    timeout: Annotated[
+        Seconds,
+        Flag("Sandbox limits", "Time limit for each command.", "SECONDS"),
+        Trait.HARMLESS,
+        Trait.SIGNED,
+    ] = 30
+    max_output: Annotated[
+        int,
+        Field(ge=1, le=MAX_OUTPUT),
+        Flag("Sandbox limits", "How much of stdout, and of stderr, to keep.", "CHARS"),
+        Trait.HARMLESS,
+        Trait.SIGNED,
+    ] = 30_000
+    memory: Annotated[
+        Size, Field(ge=32 << 20), Flag("Sandbox limits", "Memory, with no swap.", "SIZE")
+    ] = 512 << 20
+    cpus: Annotated[float, Field(ge=0.01), Flag("Sandbox limits", "CPU cores.", "N")] = 1
+    pids: Annotated[int, Field(ge=8), Flag("Sandbox limits", "Processes and threads.", "N")] = 256
+    scratch: Annotated[
+        Size, Field(ge=64 << 10), Flag("Sandbox limits", "Space in each writable folder.", "SIZE")
+    ] = 128 << 20
+    waive_limit: Annotated[
+        tuple[LimitName, ...],
+        BeforeValidator(_to_list),
+        Flag("Sandbox limits", "Run even if the engine cannot enforce this limit. Repeatable."),
+    ] = ()
+
+    workspace: Annotated[
+        str | None,
+        Field(min_length=1),
+        BeforeValidator(_to_absolute),
+        Flag("Files", "Put a private, writable copy of this folder at /workspace.", "DIR"),
+        Trait.SIGNED,
+    ] = None
+    extract: Annotated[
+        bool | None,
+        Flag(
+            "Files", "Put documents' text in /case-text.  [default: on where a verdict is checked]"
+        ),
+        Trait.HARMLESS,
+        Trait.SIGNED,
+    ] = None
+    exclude: Annotated[
+        Strings,
+        Flag("Files", "Leave files out, as in .gitignore. Repeatable.", "GLOB"),
+        Trait.HARMLESS,
+    ] = ()
+    include_secrets: Annotated[
+        bool, Flag("Files", "Keep .env files and private keys in the case.")
+    ] = False
+    max_archive_size: Annotated[
+        Size, Field(ge=1), Flag("Files", "The most that an archive may unpack to.", "SIZE")
+    ] = 8 << 30
+    max_archive_files: Annotated[
+        int, Field(ge=1), Flag("Files", "The most files that an archive may hold.", "N")
+    ] = 500_000
+    max_archive_depth: Annotated[
+        int, Field(ge=1, le=256), Flag("Files", "How deeply an archive may nest folders.", "N")
+    ] = 64
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -175,10 +249,6 @@ class SandboxSettings(BaseModel):
         return cast("SandboxOptions", {name: getattr(self, name) for name in given})
 
 
-def flag_of(setting: str) -> str:
-    return "--with" if setting == "packages" else "--" + setting.replace("_", "-")
-
-
 S = TypeVar("S", bound=SandboxSettings)
 
 
@@ -189,17 +259,86 @@ def on_shell(settings: S, shell: ShellName) -> S:
 
 
 class RunSettings(SandboxSettings):
-    model: str | None = None
-    base_url: str | None = None
-    api: Api | None = None
-    tools: ToolSetName = "shell"
-    question: str | None = Field(default=None, pattern=r"\S")
-    strict: bool = False
-    max_steps: int = Field(default=50, ge=1)
-    max_tokens: int | None = Field(default=None, ge=1)
-    #: In US dollars.
-    max_cost: float | None = Field(default=None, gt=0)
-    deadline: Seconds = 30 * 60
+    question: Annotated[
+        str | None,
+        Field(pattern=r"\S"),
+        Flag("Question", "What to find out, in place of the case's own question.", "TEXT"),
+        Trait.HARMLESS,
+    ] = None
+    strict: Annotated[
+        bool,
+        Flag("Question", "Reject an answer that has a figure with no evidence."),
+        Trait.HARMLESS,
+        Trait.FIXED_IN_REVIEW,
+    ] = False
+
+    model: Annotated[
+        str | None,
+        Flag(
+            "Model", "provider/name, for openai, gemini, anthropic, openrouter or ollama.", "NAME"
+        ),
+        Trait.SIGNED,
+        Trait.FIXED_IN_REVIEW,
+    ] = None
+    base_url: Annotated[
+        str | None,
+        Flag(
+            "Model",
+            "The address of any other compatible server. Its key goes in LOCKEDROOM_API_KEY.",
+            "URL",
+        ),
+        Trait.SIGNED,
+    ] = None
+    api: Annotated[
+        Api | None,
+        Flag("Model", "The API to use. By default, the provider's own, or chat with --base-url."),
+        Trait.SIGNED,
+    ] = None
+    tools: Annotated[
+        ToolSetName,
+        Flag("Model", "The set of tools that the model may call."),
+        Trait.HARMLESS,
+        Trait.FIXED_IN_REVIEW,
+    ] = "shell"
+
+    max_steps: Annotated[
+        int, Field(ge=1), Flag("Budget", "The most replies from the model.", "N"), Trait.BUDGET
+    ] = 50
+    max_tokens: Annotated[
+        int | None,
+        Field(ge=1),
+        Flag("Budget", "The most input and output tokens for a run.", "N"),
+        Trait.BUDGET,
+    ] = None
+    max_cost: Annotated[
+        float | None,
+        Field(gt=0),
+        Flag("Budget", "The most US dollars to spend on a whole run.", "DOLLARS"),
+    ] = None
+    deadline: Annotated[
+        Seconds,
+        Flag("Budget", "Time limit for a run, such as 600 or 10m.", "SECONDS"),
+        Trait.BUDGET,
+    ] = 30 * 60
+
+
+def settings_with(trait: Trait) -> list[str]:
+    return [name for name, field in RunSettings.model_fields.items() if trait in field.metadata]
+
+
+#: Each setting's flag, in the order of `--help`.
+FLAGS = {
+    name: each
+    for name, field in RunSettings.model_fields.items()
+    for each in field.metadata
+    if isinstance(each, Flag)
+}
+
+
+def flag_of(setting: str) -> str:
+    # A stored folder may name something that is not a setting, such as its schema.
+    declared = FLAGS[setting].name if setting in FLAGS else None
+    return declared or "--" + setting.replace("_", "-")
 
 
 class InspectConfig(SandboxSettings):

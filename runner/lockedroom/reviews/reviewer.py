@@ -25,9 +25,10 @@ from lockedroom.cases import Case
 from lockedroom.cases.opening import CaseSource, open_case
 from lockedroom.cases.parts import Part
 from lockedroom.common import progress
+from lockedroom.common.declarations import Trait
 from lockedroom.common.errors import InputError
 from lockedroom.common.jsonish import Json
-from lockedroom.common.settings import RunSettings, flag_of
+from lockedroom.common.settings import RunSettings, flag_of, settings_with
 from lockedroom.common.text import shorten, well_formed
 from lockedroom.documents.extraction import extract_ahead
 from lockedroom.models.providers import Endpoint
@@ -41,8 +42,6 @@ from lockedroom.reviews.table import Review, Row
 from lockedroom.verdicts.task import make_review_task
 
 KIND = "review"
-# These affect what a cell means, so they cannot change within a table. Budgets may be raised.
-FIXED_SETTINGS = ("model", "shell", "tools", "strict")
 NOT_ASKED = "The review stopped before this was answered. The same command goes on."
 
 
@@ -76,7 +75,9 @@ class Reviewer:
         earlier = read_header(folder.path, KIND, Header)
         # While a review runs, a row's later line replaces its earlier one.
         stored = {(row.file, row.digest): row for row in read_results(folder.path, Row)}
-        header = Header(settings=settings.model_dump(include=set(FIXED_SETTINGS)))
+        header = Header(
+            settings=settings.model_dump(include=set(settings_with(Trait.FIXED_IN_REVIEW)))
+        )
         header.settings["extract"] = settings.extract is not False
         changed = changed_keys(earlier.settings, header.settings) if earlier else []
         has_answers = any(_is_final(cell) for row in stored.values() for cell in row.cells)
