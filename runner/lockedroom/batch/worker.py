@@ -20,7 +20,7 @@ from lockedroom.cases import Case
 from lockedroom.cases.parts import Part, open_part
 from lockedroom.common.declarations import Trait
 from lockedroom.common.errors import InputError, LockedRoomError
-from lockedroom.common.logs import log
+from lockedroom.common.logs import log, run_id
 from lockedroom.common.settings import RunSettings, settings_with
 from lockedroom.models.base import ContextOverflow, ModelRefused
 from lockedroom.models.providers import Endpoint
@@ -97,6 +97,7 @@ def prepared(
     The run's own failure, even in opening, is a result.
     """
     path = folder / request.trace
+    run_id.set(request.id)
 
     def result(failure: Exception | None) -> RunResult:
         if isinstance(failure, ModelRefused):

@@ -1,7 +1,6 @@
 """What every subcommand does alike: errors, signals, diagnostics and JSON."""
 
 import json
-import logging
 import os
 import signal
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 import click
 
 from lockedroom.cli.help import CommandWithHeadings, OptionWithHeading
+from lockedroom.cli.log_output import start_logging
 from lockedroom.common import progress
 from lockedroom.common.errors import InputError, LockedRoomError, describe_error
 from lockedroom.common.text import printable
@@ -24,24 +24,26 @@ INTERRUPTED = 130
 OUTPUT_CLOSED = 141
 
 
-class _ToStderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time: a progress bar replaces it, to keep notes above itself.
-        print(record.getMessage(), file=sys.stderr, flush=True)
-
-
 class Command(CommandWithHeadings):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        verbose = OptionWithHeading(
-            ["-v", "--verbose"], heading="Other", is_flag=True, help="Log diagnostics to stderr."
-        )
-        self.params.append(verbose)
+        self.params += [
+            OptionWithHeading(
+                ["-v", "--verbose"],
+                heading="Other",
+                is_flag=True,
+                help="Log diagnostics to stderr.",
+            ),
+            OptionWithHeading(
+                ["--log-file"],
+                heading="Other",
+                type=click.Path(dir_okay=False, path_type=Path),
+                help="Append timed events to this file, as JSON Lines.",
+            ),
+        ]
 
     def invoke(self, ctx: click.Context) -> None:
-        logger = logging.getLogger("lockedroom")
-        logger.setLevel(logging.DEBUG if ctx.params.pop("verbose") else logging.WARNING)
-        logger.handlers, logger.propagate = [_ToStderr()], False
+        verbose, log_file = ctx.params.pop("verbose"), ctx.params.pop("log_file")
         progress.open_bar.set(_progress_bar)
         for ending in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(ending) != signal.SIG_IGN:
@@ -50,6 +52,7 @@ class Command(CommandWithHeadings):
             if hasattr(stream, "reconfigure"):
                 stream.reconfigure(errors="replace")
         try:
+            start_logging(verbose, log_file, ctx.params.values())
             status = super().invoke(ctx)
             sys.stdout.flush()
             ctx.exit(status or 0)

@@ -10,7 +10,7 @@ import httpx2
 
 from lockedroom.common.errors import LockedRoomError, ModelError
 from lockedroom.common.jsonish import Json
-from lockedroom.common.logs import log
+from lockedroom.common.logs import log, run_id, timed
 from lockedroom.common.settings import show_size
 from lockedroom.common.text import shorten
 from lockedroom.gateway import replies
@@ -111,6 +111,7 @@ class Gateway:
                 self._refuse(request, Refusal("Too many calls at once. Try again.", 429))
 
     def _handle(self, request: Request) -> None:
+        run_id.set(self._trace.path.stem)
         try:
             with self._slots:
                 self._answer(request)
@@ -163,7 +164,9 @@ class Gateway:
 
     def _forward(self, request: Request, api: GatewayApi, body: Json, room: int | None) -> None:
         seconds = self._allowance.deadline - time.monotonic()
-        with self._upstream.post(api, body, room, seconds) as reply:
+        call = timed("model_call", model=self._upstream.endpoint.model, gateway=True)
+        with call as event, self._upstream.post(api, body, room, seconds) as reply:
+            event["status"] = reply.status
             if reply.status != 200:
                 self._allowance.refund_step()
                 log.warning(f"The provider answered {reply.status}.")
@@ -182,6 +185,7 @@ class Gateway:
             turn = replies.turn_of(api, events if reply.is_stream or not events else events[0])
             with self._lock:
                 self._record(turn, self._unrecorded.pop(id(request)), size)
+            event["tokens"] = turn.usage.total_tokens
             self._port.end(request.number, is_whole=is_whole)
 
     def _pass_stream(

@@ -10,7 +10,7 @@ import tenacity
 
 from lockedroom.common.errors import ModelError
 from lockedroom.common.jsonish import dumps
-from lockedroom.common.logs import log
+from lockedroom.common.logs import log, timed
 from lockedroom.common.settings import Api
 from lockedroom.models import chat, ollama, prices, responses
 from lockedroom.models import messages as messages_api
@@ -65,7 +65,10 @@ class RemoteModel:
         body = self._encoder.encode(messages, tools, cap)
         while True:
             try:
-                return self._request_with_retries(body, deadline)
+                with timed("model_call", model=self._endpoint.model) as event:
+                    turn = self._request_with_retries(body, deadline)
+                    event["tokens"] = turn.usage.total_tokens
+                return turn
             except NotAccepted as error:
                 self._encoder.leave_out(error.part, messages)
                 refused, body = body, self._encoder.encode(messages, tools, cap)

@@ -13,6 +13,7 @@ from typing import Any, Self
 from lockedroom.common.directories import cache_folder
 from lockedroom.common.errors import InputError
 from lockedroom.common.jsonish import dumps
+from lockedroom.common.logs import run_id
 from lockedroom.common.text import redact
 from lockedroom.records.events import Event
 from lockedroom.records.trace import Trace, read_trace
@@ -61,6 +62,8 @@ class TraceWriter(Trace):
             raise
 
     def add(self, event: Event) -> None:
+        # Bound at each event, as a run may change threads, and a thread may alternate between runs.
+        run_id.set(self.path.stem)
         event.time = round(time.time(), 3)
         self._write(event)
         if self._listener:
@@ -70,6 +73,7 @@ class TraceWriter(Trace):
         return self
 
     def __exit__(self, *_: Any) -> None:
+        run_id.set(None)
         self._file.close()
 
     def _lock_and_prepare(self, earlier: Trace | None) -> None:

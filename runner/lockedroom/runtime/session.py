@@ -6,7 +6,7 @@ import os
 import posixpath
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -16,7 +16,7 @@ from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.opening import DIRECTORY_KIND, empty_case
 from lockedroom.common.directories import RunDirectory
 from lockedroom.common.errors import InputError, LockedRoomError, SandboxError
-from lockedroom.common.logs import log
+from lockedroom.common.logs import log, run_id, timed
 from lockedroom.common.settings import (
     MAX_OUTPUT,
     PathLike,
@@ -55,11 +55,16 @@ class SandboxSession:
             self.directory = start_directory(case)
             folder = stack.enter_context(RunDirectory.create(DIRECTORY_KIND))
             self.workspace = Workspace(folder.path, settings)
-            self._backend = stack.enter_context(closing(open_backend(case, settings)))
+            #: Names this sandbox in the log.
+            self.id = folder.id
+            with timed("sandbox_open", sandbox=self.id, shell=settings.shell):
+                self._backend = stack.enter_context(closing(open_backend(case, settings)))
             if settings.workspace:
                 self.workspace.fill(self._backend)
             self._pid = os.getpid()
-            self._close = weakref.finalize(self, _close_if_owner, stack.pop_all(), self._pid)
+            # The run's id is read now, as its trace may close before the sandbox does.
+            event = timed("sandbox_close", sandbox=self.id, run=run_id.get())
+            self._close = weakref.finalize(self, _close_if_owner, stack.pop_all(), self._pid, event)
 
     @property
     def backend(self) -> Backend:
@@ -77,7 +82,10 @@ class SandboxSession:
         backend, seconds = self.backend, self._timeout(timeout)
         if fault := _fault_in_command(command):
             return output.not_run(fault)
-        return backend.run(command, seconds, output.bytes_to_keep(self.settings.max_output))
+        with timed("command", sandbox=self.id) as event:
+            result = backend.run(command, seconds, output.bytes_to_keep(self.settings.max_output))
+            event["exit_code"] = result.exit_code
+        return result
 
     def exec(
         self,
@@ -91,7 +99,10 @@ class SandboxSession:
         program, content = self.program(argv, cwd, env), as_bytes(stdin or b"")
         if not _is_runnable(program):
             return output.not_run(_NOT_RUNNABLE).as_bytes()
-        return self.backend.exec(program, content, self._timeout(timeout), self._keep).as_bytes()
+        with timed("command", sandbox=self.id) as event:
+            result = self.backend.exec(program, content, self._timeout(timeout), self._keep)
+            event["exit_code"] = result.exit_code
+        return result.as_bytes()
 
     def start(
         self,
@@ -200,10 +211,11 @@ _NOT_RUNNABLE = (
 )
 
 
-def _close_if_owner(stack: ExitStack, owner: int) -> None:
+def _close_if_owner(stack: ExitStack, owner: int, event: AbstractContextManager[object]) -> None:
     """Close everything, unless this is a forked child that is exiting."""
     if os.getpid() == owner:
-        stack.close()
+        with event:
+            stack.close()
 
 
 def _as_text(value: object) -> str:

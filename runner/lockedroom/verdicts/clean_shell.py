@@ -13,6 +13,7 @@ from lockedroom.cases.opening import DIRECTORY_KIND
 from lockedroom.cases.staging import SMALL_FILES, SMALL_SIZE
 from lockedroom.common.directories import RunDirectory
 from lockedroom.common.errors import SandboxError
+from lockedroom.common.logs import timed
 from lockedroom.common.settings import CASE_FILES, CASE_TEXT, CONTROL_FOLDER, SandboxSettings
 from lockedroom.runtime import CommandResult
 from lockedroom.runtime.output import bytes_to_keep
@@ -93,7 +94,9 @@ class CleanShell:
             if self._settings.shell == "docker":
                 program = box.program(["bash", "-c", command], None, None)
                 keep = bytes_to_keep(self._settings.max_output)
-                raw = box.backend.exec(program, b"", timeout, keep)
+                with timed("command", sandbox=box.id) as event:
+                    raw = box.backend.exec(program, b"", timeout, keep)
+                    event["exit_code"] = raw.exit_code
             else:
                 raw = box.run_raw(command, timeout)
         except SandboxError as error:

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Protocol
 
 from lockedroom.common.jsonish import Json
+from lockedroom.common.logs import timed
 from lockedroom.documents.catalog import Sources
 from lockedroom.objects import ObjectStore
 from lockedroom.records.findings import Citation, Computation, Ruling
@@ -56,7 +57,7 @@ class Verifier:
         review's verdict need only correct the `earlier` one.
         """
         deadline = time.monotonic() + seconds
-        with ExitStack() as stack:
+        with timed("ruling") as event, ExitStack() as stack:
             checker = EvidenceChecker(
                 self.task,
                 CitationChecker(self.sources, self.seen, self.store, deadline),
@@ -66,8 +67,11 @@ class Verifier:
                 recorded,
             )
             if self.task.kind == "review":
-                return self._verify_cells(verdict, checker, earlier)
-            return self._verify_whole(verdict, checker, seconds)
+                ruling = self._verify_cells(verdict, checker, earlier)
+            else:
+                ruling = self._verify_whole(verdict, checker, seconds)
+            event["accepted"] = ruling.accepted
+            return ruling
 
     def _verify_whole(self, verdict: Json, checker: EvidenceChecker, seconds: float) -> Ruling:
         schema = self.task.schema
