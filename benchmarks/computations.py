@@ -1,19 +1,14 @@
 """Checking a verdict's five computations, against a cold sandbox for each of them."""
 
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
 from benchmarks.measuring import row, seconds
-from lockedroom import Sandbox, investigate, verify
-from lockedroom.records.events import RulingEvent, TurnEvent
-from lockedroom.records.trace import read_trace
+from lockedroom import Sandbox, verify
 from tests.support.helpers import write_files
-from tests.support.scripted import ScriptedModel, call
 
 ROUNDS = 7
-THINKING = 3
 FILES = {
     "sales.csv": "who,amount\n" + "Ada,12\nBo,5\n" * 500,
     "logs/a.log": "ERROR disk full\nok\n" * 40,
@@ -40,7 +35,6 @@ def main() -> None:
         contenders = {
             "five cold sandboxes": lambda: seconds(lambda: cold_sandboxes(case)),
             "`verify`, cold": lambda: seconds(lambda: require_reproduced(verify(case, VERDICT))),
-            "the wait in `investigate`": lambda: wait_for_ruling(case),
         }
         rounds = [[measure() for measure in contenders.values()] for _ in range(ROUNDS)]
     row("", "median", "ratio")
@@ -53,22 +47,6 @@ def cold_sandboxes(case: Path) -> None:
     for command, output in OUTPUTS.items():
         with Sandbox(case) as box:
             assert box.run(command).stdout.strip() == output
-
-
-def wait_for_ruling(case: Path) -> float:
-    """Return the time from the model's verdict to the host's ruling on it."""
-
-    def think(_: dict) -> dict:
-        time.sleep(THINKING)
-        return call("submit_verdict", **VERDICT)
-
-    model = ScriptedModel().will(think)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "trace")
-        require_reproduced(investigate(case, question="The total?", trace=path, **model.options))
-        trace = read_trace(path)
-    model.close()
-    return trace.all(RulingEvent)[0].time - trace.all(TurnEvent)[0].time
 
 
 def require_reproduced(outcome: object) -> None:

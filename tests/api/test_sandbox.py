@@ -3,6 +3,7 @@ import json
 from inspect import signature
 
 import pytest
+from pydantic import BeforeValidator
 
 import lockedroom
 from lockedroom import AsyncSandbox, InputError, Sandbox, SandboxError
@@ -32,6 +33,10 @@ def test_async_classes_have_the_same_methods():
 def test_typed_keywords_match_the_settings():
     assert SandboxOptions.__optional_keys__ == SandboxSettings.model_fields.keys()
     assert RunOptions.__optional_keys__ == RunSettings.model_fields.keys()
+    for name, field in RunSettings.model_fields.items():
+        # A field that parses its value, such as "512m", takes more types than it holds.
+        if not any(isinstance(each, BeforeValidator) for each in field.metadata):
+            assert RunOptions.__annotations__[name] == field.annotation, name
 
 
 def test_mistyped_keyword():

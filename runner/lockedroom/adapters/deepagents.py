@@ -49,7 +49,9 @@ class LockedRoomBackend(BaseSandbox):
         """Run a command in a new bash. With no `timeout`, or 0, the sandbox's own applies."""
         script = command.encode(errors="replace")
         done = self._box.exec(_SHELL, stdin=script, timeout=timeout or None)
-        notes = [*done.notes, *["The command timed out."] * done.timed_out]
+        notes = list(done.notes)
+        if done.timed_out:
+            notes.append("The command timed out.")
         output = (done.stdout + done.stderr).decode(errors="replace")
         output += "".join(f"\n[{note}]" for note in notes)
         return ExecuteResponse(output=output, exit_code=done.exit_code, truncated=done.truncated)

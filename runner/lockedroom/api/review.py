@@ -1,4 +1,4 @@
-"""`review`: loading the questions, filling the table and writing its files."""
+"""Asking the same questions of every file in a case."""
 
 from pathlib import Path
 from typing import Any, Unpack

@@ -43,14 +43,15 @@ class EscapeFilter:
         """Return what undoes the program's changes to modes, colours and scrolling."""
         changed = (mode for mode, state in self._modes.items() if state != _MODES[mode])
         modes = "".join(f"\x1b[?{mode}{_MODES[mode]}" for mode in changed)
-        return (modes + "\x1b7\x1b[r\x1b8\x1b[0m" * self._has_drawn).encode()
+        drawing = "\x1b7\x1b[r\x1b8\x1b[0m" if self._has_drawn else ""
+        return (modes + drawing).encode()
 
     def _allowed(self, found: re.Match[str]) -> str:
         if (mode := _MODE.fullmatch(found[0])) and mode[1] in _MODES:
             self._modes[mode[1]] = mode[2]
             return found[0]
         if found[0] == _WHERE_IS_THE_CURSOR:
-            return found[0] * self._reads_keys
+            return found[0] if self._reads_keys else ""
         is_drawing = _DRAWING.fullmatch(found[0]) is not None
         self._has_drawn |= is_drawing
-        return found[0] * is_drawing
+        return found[0] if is_drawing else ""

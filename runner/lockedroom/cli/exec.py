@@ -102,7 +102,6 @@ def _converse(box: "SandboxSession") -> None:
 
 
 def _run_and_show(box: "SandboxSession", command: str) -> None:
-
     limit = box.settings.max_output
     result = box.run_raw(command)
     stdout, is_cut = result.stdout.limited(limit)

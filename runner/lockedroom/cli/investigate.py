@@ -104,8 +104,11 @@ def investigate(
         if as_json and not is_showing:
             print_json(failed.model_dump(mode="json"))
         if failed.trace and read_trace(failed.trace).steps:
-            again = ["--resume", str(failed.trace), *["--approve"] * approve]
-            again += ["--interactive"] * interactive
+            again = ["--resume", str(failed.trace)]
+            if approve:
+                again.append("--approve")
+            if interactive:
+                again.append("--interactive")
             error.add_note(f"To go on from here: lockedroom investigate {shlex.join(again)}")
         raise
     return 0 if outcome and outcome.status == "accepted" else NOT_ACCEPTED

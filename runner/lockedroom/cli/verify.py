@@ -11,9 +11,7 @@ from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand, wri
 @flags.case_argument()
 @click.argument("verdict", metavar="VERDICT.json", type=flags.FILE)
 @flags.task
-@flags.option(
-    "Output", "-o", "--out", "--report", type=flags.FILE, help="Also write an HTML report here."
-)
+@flags.option("Output", "-o", "--out", type=flags.FILE, help="Also write an HTML report here.")
 @flags.setting("deadline", "Time limit for the check.")
 @flags.tools()
 @flags.as_json

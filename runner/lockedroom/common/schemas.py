@@ -78,7 +78,7 @@ def with_strings_parsed(value: Any, schema: Any) -> Any:
     branches = (each for way in ("anyOf", "oneOf", "allOf") for each in schema.get(way, ()))
     for option in [schema, *(each for each in branches if isinstance(each, dict))]:
         types = option.get("type") or ()
-        openings = ("[",) * ("array" in types) + ("{",) * ("object" in types)
+        openings = tuple(mark for kind, mark in (("array", "["), ("object", "{")) if kind in types)
         if isinstance(value, str) and value.lstrip().startswith(openings):
             with suppress(ValueError, RecursionError):
                 value = storable(json.loads(value, strict=False))
