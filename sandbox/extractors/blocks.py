@@ -80,7 +80,7 @@ def _inlines(inlines: list[Any], result: Result) -> str:
     for inline in inlines:
         if inline.kind == "text" and inline.style and inline.style.strike:
             result.note(markup.STRUCK_NOTE)
-            pieces.append(" " * (" " in inline.text))
+            pieces.append(" " if " " in inline.text else "")
         elif inline.kind == "text":
             pieces.append(inline.text)
         elif inline.kind == "link":

@@ -17,11 +17,14 @@ def cell_text(value: object, number_format: str = "") -> str:
     if isinstance(value, int | float):
         return _number(value, _LITERALS.sub("", number_format).split(";")[0])
     if isinstance(value, datetime.datetime):
-        rounded = value + datetime.timedelta(microseconds=500_000 * (value.year < 9999))
-        return rounded.isoformat(" ", "seconds").removesuffix(" 00:00:00")
+        # Round to the second, except where that could overflow.
+        if value.year < datetime.MAXYEAR:
+            value += datetime.timedelta(microseconds=500_000)
+        return value.isoformat(" ", "seconds").removesuffix(" 00:00:00")
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        sign = "-" if value.days < 0 else ""
+        return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(value)
 
 

@@ -1,15 +1,22 @@
 """Reading the rows of a SQLite database."""
 
+import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from extractors.result import Result, Row, some
+from extractors.result import Result, SheetRow, some
 
 
-def read(path: Path, result: Result) -> None:
-    # Immutable, so that a database in WAL mode opens without its side files.
-    database = sqlite3.connect(f"file:{path}?mode=ro&immutable=1", uri=True)
+def read(path: Path, result: Result, log_size: int) -> None:
+    """The file's last `log_size` bytes are the database's write-ahead log."""
+    if log_size:
+        with path.open("r+b") as joined, open(f"{path}-wal", "xb") as log:
+            database_size = joined.seek(-log_size, os.SEEK_END)
+            shutil.copyfileobj(joined, log)
+            joined.truncate(database_size)
+    database = sqlite3.connect(f"file:{path}?mode=ro", uri=True)
     database.text_factory = lambda data: data.decode(errors="replace")
     database.execute("PRAGMA trusted_schema = OFF")
     tables = database.execute(
@@ -26,7 +33,7 @@ def read(path: Path, result: Result) -> None:
         result.note(f"Views were not run: {some(views)}.")
 
 
-def _rows(database: sqlite3.Connection, table: str, result: Result) -> Iterator[Row]:
+def _rows(database: sqlite3.Connection, table: str, result: Result) -> Iterator[SheetRow]:
     quoted = table.replace('"', '""')
     cursor = database.execute(f'SELECT * FROM "{quoted}" NOT INDEXED')
     columns = [column[0] for column in cursor.description]

@@ -13,7 +13,6 @@ from extractors.result import Full, Result, Unreadable
 # The module that reads each kind. The names come from runner/lockedroom/documents/kinds.py.
 READERS = {
     "PDF": pdf.__name__,
-    "SQLite": database.__name__,
     "mail": "extractors.mail",
     "HTML": "extractors.web",
     "image": "extractors.scans",
@@ -43,6 +42,8 @@ def run(request: dict[str, Any], path: Path, reply: IO[bytes]) -> None:
     try:
         if request["job"] == "ocr":
             importlib.import_module(READERS["image"]).read_pages(path, request["pages"], result)
+        elif request["kind"] == "SQLite":
+            database.read(path, result, request["log_size"])
         else:
             importlib.import_module(READERS.get(request["kind"], OFFICE)).read(path, result)
     except Full:

@@ -80,9 +80,9 @@ def strike(element: Element, result: Result) -> None:
     if text.strip():
         result.note(STRUCK_NOTE)
     for inner in element.iter():
-        inner.text = inner.text and " " * (" " in inner.text)
+        inner.text = " " if " " in (inner.text or "") else ""
         if inner is not element:
-            inner.tail = inner.tail and " " * (" " in inner.tail)
+            inner.tail = " " if " " in (inner.tail or "") else ""
 
 
 def shift(element: Element, mark: str) -> None:
@@ -120,12 +120,14 @@ def _write_shifted(match: re.Match[str]) -> str:
     before = match.string[max(match.start() - 1, 0) : match.start()].strip()
     after = match.string[match.end() : match.end() + 1]
     if mark == LOWERED:
-        sign = "_" * (before.isdigit() and text[:1].isdigit())
-        return sign + text + " " * (text[-1:].isdigit() and after.isdigit())
+        sign = "_" if before.isdigit() and text[:1].isdigit() else ""
+        space = " " if text[-1:].isdigit() and after.isdigit() else ""
+        return sign + text + space
     if before.isdigit() and text.strip() in _ORDINALS:
         return text
-    sign = "^" * bool(before and re.match(r"[-+−]?\w", text))
-    return sign + text + " " * (text[-1:].isalnum() and after.isalnum())
+    sign = "^" if before and re.match(r"[-+−]?\w", text) else ""
+    space = " " if text[-1:].isalnum() and after.isalnum() else ""
+    return sign + text + space
 
 
 def _pieces(element: Element, tags: Tags) -> Iterator[str]:
@@ -138,7 +140,9 @@ def _pieces(element: Element, tags: Tags) -> Iterator[str]:
         yield row_text([text for kind, text in cells if kind in tags.cells or text.strip()])
         yield from (f"{text}\n" for text in loose if text and text.strip())
         return
-    edge = "\n\n" if name in tags.paragraphs else " " * (name in tags.cells)
+    edge = " " if name in tags.cells else ""
+    if name in tags.paragraphs:
+        edge = "\n\n"
     has_text = not tags.texts or name in tags.texts
     yield edge + tags.characters.get(name, "")
     if has_text and element.text:

@@ -11,7 +11,7 @@ from openpyxl.utils import get_column_letter
 from extractors import markup
 from extractors.cells import cell_text
 from extractors.markup import Element, Tags, attribute, find
-from extractors.result import ENCRYPTED, Result, Row, Unreadable
+from extractors.result import ENCRYPTED, Result, SheetRow, Unreadable
 from extractors.sheets import note_hidden
 from extractors.word import TRACKED_NOTE, comment_location
 
@@ -105,7 +105,7 @@ def _apply_styles(body: Element, roots: list[Element], result: Result) -> None:
 def _take(root: Element, name: str) -> list[Element]:
     elements = find(root, name)
     for element in elements:
-        markup.remove(element, markup.APART * (name == "note"))
+        markup.remove(element, markup.APART if name == "note" else "")
     return elements
 
 
@@ -143,7 +143,7 @@ def _read_sheets(body: Element, roots: list[Element], result: Result) -> None:
             result.add(f"{name}, {location}", markup.text_of(element, _TAGS))
 
 
-def _rows(sheet: Element) -> Iterator[Row]:
+def _rows(sheet: Element) -> Iterator[SheetRow]:
     number = 1
     for row in find(sheet, "table-row"):
         column, cells = 1, []

@@ -14,7 +14,7 @@ ENCRYPTED = "it is encrypted, and needs a password"
 _LINE_ENDS = ("\r\n", *"\r\v\f\x85\u2028\u2029")
 _CONTROLS = re.compile("[\0-\x08\x0e-\x1f\x7f\ud800-\udfff]")
 
-Row = tuple[int, list[tuple[str, str]]]
+SheetRow = tuple[int, list[tuple[str, str]]]
 
 
 class Unreadable(Exception):
@@ -47,9 +47,9 @@ class Result:
             self._stop(location)
         self.parts.append(part)
 
-    def add_rows(self, location: str, kind: str, rows: Iterable[Row]) -> None:
+    def add_rows(self, location: str, kind: str, rows: Iterable[SheetRow]) -> None:
         """Add a sheet or a table, without its empty cells. Raises Full."""
-        kept: list[Row] = []
+        kept: list[SheetRow] = []
         for number, given in rows:
             cells = [(clean(column), clean(text).strip()) for column, text in given if text.strip()]
             if not cells:

@@ -18,7 +18,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from extractors import markup
 from extractors.cells import cell_text
 from extractors.markup import Tags, find
-from extractors.result import ENCRYPTED, Result, Row, Unreadable, some
+from extractors.result import ENCRYPTED, Result, SheetRow, Unreadable, some
 
 _TAGS = Tags(paragraphs={"p"}, rows=(), cells=(), characters={"br": "\n"}, texts={"t"})
 
@@ -74,7 +74,7 @@ def _rewrite_string(string: Any, result: Result) -> None:
         text.text, whole = whole, ""
 
 
-def _xlsx_rows(sheet: Any, struck: list[str]) -> Iterator[Row]:
+def _xlsx_rows(sheet: Any, struck: list[str]) -> Iterator[SheetRow]:
     for row in sheet.iter_rows():
         filled = [cell for cell in row if cell.value is not None]
         struck += [cell.coordinate for cell in filled if cell.font.strike]

@@ -1,6 +1,5 @@
 import base64
 import os
-import sqlite3
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from email.message import EmailMessage
@@ -184,7 +183,7 @@ def test_sheets(results):
 
 
 @pytest.mark.slow
-def test_mail_and_databases_need_no_libraries(read, monkeypatch, tmp_path, runtime):
+def test_mail_needs_no_libraries(read, monkeypatch):
     monkeypatch.setattr(workers, "PACKAGES", ["not a package"])
     mail, inner = EmailMessage(), EmailMessage()
     mail["Subject"] = inner["Subject"] = "Rent"
@@ -198,15 +197,6 @@ def test_mail_and_databases_need_no_libraries(read, monkeypatch, tmp_path, runti
         ("../a.pdf", b"\0two"),
         ("Rent.eml", b"Subject: Rent\n\n"),
     ]
-    database = sqlite3.connect("a.db")
-    database.executescript(
-        "CREATE TABLE t(a, b); INSERT INTO t VALUES (1, 'x');PRAGMA journal_mode=WAL; DELETE FROM t"
-    )
-    settings = SandboxSettings(runtime=runtime)
-    (result,) = extract([(Path("a.db"), "a.db")], tmp_path, settings, lambda *_: None)
-    database.close()
-    assert result.load().parts[0].rows == [(1, [("a", "1"), ("b", "x")])]
-    assert "-wal" in result.load().notes[0]
 
 
 @pytest.mark.slow

@@ -49,7 +49,8 @@ class Exclusions:
         if MANIFEST_NAME in name and _MANIFEST_OR_BACKUP.fullmatch(name):
             return EXCLUDED
         if self._spec:
-            match = self._spec.check_file(nfc(folder + name + "/" * is_folder))
+            path = f"{folder}{name}/" if is_folder else folder + name
+            match = self._spec.check_file(nfc(path))
             self.matched_globs.add(match.index)
             if match.include:
                 return EXCLUDED

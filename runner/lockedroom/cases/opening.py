@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lockedroom.cases import archives
 from lockedroom.cases.case import Case
+from lockedroom.cases.databases import write_ahead_log
 from lockedroom.cases.exclusions import EXCLUDED, SECRET, TRACE, Exclusions
 from lockedroom.cases.manifest import MANIFEST_NAME, Manifest, load_manifest
 from lockedroom.cases.scan import FILES_SEARCHED_FOR_KEYS
@@ -127,9 +128,10 @@ def _as_folder(
         raise InputError(f"{path} is not a folder or a regular file. Save its content to a file.")
     if not archives.is_archive(path):
         make_folder(spare)
-        require_disk(spare, path.stat().st_size)
-        if not copy_file(path, spare / path.name):
-            raise InputError(f"Cannot read {path}. Check its permissions.")
+        for file in filter(None, [path, write_ahead_log(path)]):
+            require_disk(spare, file.stat().st_size)
+            if not copy_file(file, spare / file.name):
+                raise InputError(f"Cannot read {file}. Check its permissions.")
         return spare, {}
     left_out = archives.unpack(path, spare, settings, str(path))
     # Zipping a case's folder puts its case.toml one level down. The key must stay hidden there too.

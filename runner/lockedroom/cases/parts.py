@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lockedroom.cases.case import Case
+from lockedroom.cases.databases import main_file
 from lockedroom.cases.exclusions import EXCLUDED, Exclusions
 from lockedroom.cases.opening import DIRECTORY_KIND
 from lockedroom.cases.scan import DirectoryScan
@@ -35,7 +36,7 @@ def split(case: Case, part_of: Callable[[str], str | None]) -> list[Part]:
     parts: dict[str, Part] = {}
 
     def part_for(path: str) -> Part | None:
-        name = part_of(path)
+        name = part_of(main_file(case.root, path))
         return None if name is None else parts.setdefault(name, Part(name))
 
     scan = DirectoryScan(case.root, Exclusions((), include_secrets=True))

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from lockedroom.batch.folder import RESULTS
 from lockedroom.common.errors import InputError
 from lockedroom.common.text import as_text
-from lockedroom.compare.results import KINDS, Comparison
+from lockedroom.compare.results import DIFFERENCE_KINDS, Comparison
 from lockedroom.evaluation.page import evaluation_page
 from lockedroom.records.trace import read_trace
 from lockedroom.reports.html.page import render
@@ -35,7 +35,10 @@ def page_for(path: Path, destination: Path) -> str:
     if comparison is None:
         return trace_page(read_trace(path))
     return render(
-        "comparison.html", package="lockedroom.compare", comparison=comparison, kinds=KINDS
+        "comparison.html",
+        package="lockedroom.compare",
+        comparison=comparison,
+        kinds=DIFFERENCE_KINDS,
     )
 
 

@@ -16,7 +16,7 @@ from lockedroom.compare.failures import failed
 from lockedroom.compare.kinds import agree, classify
 from lockedroom.compare.placing import Placement, absent_folder
 from lockedroom.compare.results import (
-    KINDS,
+    DIFFERENCE_KINDS,
     ComparedCommand,
     Comparison,
     Finding,
@@ -108,7 +108,9 @@ class Comparer:
                     str(name): _find(step.text, first, second, result)
                     for name, result in results.items()
                 }
-                worst = min((finding.kind for finding in findings.values()), key=KINDS.index)
+                worst = min(
+                    (finding.kind for finding in findings.values()), key=DIFFERENCE_KINDS.index
+                )
                 compared.append(
                     ComparedCommand(
                         command=step.text,
@@ -207,7 +209,7 @@ def _summarise(
         shells[name] = ShellSummary(
             version=runner.versions[name],
             seconds=round(runner.seconds, 3),
-            kinds={kind: kinds[kind] for kind in KINDS},
+            kinds={kind: kinds[kind] for kind in DIFFERENCE_KINDS},
             failed_on_both=sum(entry.emulators[name].failed_on_both for entry in compared),
         )
     worst = Counter(entry.kind for entry in compared)
@@ -216,5 +218,5 @@ def _summarise(
         shells=shells,
         failed_on_both=sum(any(f.failed_on_both for f in c.emulators.values()) for c in compared),
         nothing_compared=any(shells[name].failed_on_both == len(compared) for name in emulated),
-        **{str(kind): worst[kind] for kind in KINDS},
+        **{str(kind): worst[kind] for kind in DIFFERENCE_KINDS},
     )

@@ -9,7 +9,7 @@ from lockedroom.compare.kinds import Kind
 from lockedroom.reports.diffs import DiffRow
 
 # Worst first.
-KINDS: tuple[Kind, ...] = get_args(Kind)
+DIFFERENCE_KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Finding(BaseModel):
@@ -50,7 +50,7 @@ class Summary(BaseModel):
     shells: dict[str, ShellSummary]
     # Commands that failed on the real shell and on any emulator.
     failed_on_both: int = 0
-    # On some emulator, that was every command.
+    # True if every command failed on both the real shell and some emulator.
     nothing_compared: bool = False
 
 
@@ -95,4 +95,4 @@ class Comparison(BaseModel):
 
     def findings(self) -> list[tuple[ComparedCommand, str, Finding]]:
         every = [(c, name, finding) for c in self.commands for name, finding in c.emulators.items()]
-        return sorted(every, key=lambda each: KINDS.index(each[2].kind))
+        return sorted(every, key=lambda each: DIFFERENCE_KINDS.index(each[2].kind))

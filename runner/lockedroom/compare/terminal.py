@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from lockedroom.common.text import counted, shorten
-from lockedroom.compare.results import KINDS, Comparison
+from lockedroom.compare.results import DIFFERENCE_KINDS, Comparison
 from lockedroom.reports.diffs import show_diff
 from lockedroom.reports.terminal import one_line, plain, table
 
@@ -14,9 +14,9 @@ MAX_ERRORS_SHOWN = 4
 def show_comparison(console: Console, comparison: Comparison) -> None:
     summary = comparison.summary
     console.print(one_line(f"{counted(summary.total, 'command')} on {comparison.case}", "bold"))
-    grid = table("Shell", "Version", "Time", *KINDS)
+    grid = table("Shell", "Version", "Time", *DIFFERENCE_KINDS)
     for name, shell in summary.shells.items():
-        counts = (str(shell.kinds.get(kind, "")) for kind in KINDS)
+        counts = (str(shell.kinds.get(kind, "")) for kind in DIFFERENCE_KINDS)
         grid.add_row(name, one_line(shell.version), f"{shell.seconds:.2f} s", *counts)
     console.print(grid)
     for caveat in comparison.caveats():

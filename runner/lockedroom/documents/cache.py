@@ -65,7 +65,7 @@ class DocumentCache:
             status = os.fstat(file.fileno())
             if status.st_size < LARGE_FILE:
                 return hashlib.sha256(file.read(LARGE_FILE)).hexdigest()
-            # A link holds its target in one step, and mostly needs no block of the disk.
+            # Store the digest as a symlink's target, which is atomic and takes no disk block.
             memo = f"{self._digests}/{_identity(status)}"
             with suppress(OSError):
                 return os.readlink(memo)

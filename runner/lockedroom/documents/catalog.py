@@ -18,13 +18,13 @@ from lockedroom.documents.views import Source, View
 from lockedroom.records.environment import Unread
 
 NOT_TEXT = "It is not text, nor a kind of document that can be read."
-# Their raw text is what an editor shows. Other documents' may hold deleted or hidden words.
+# Only these kinds can also be quoted raw. Other raw files may hold deleted or hidden words.
 _TEXT_KINDS = ("HTML", "mail")
 _DOCUMENT_SOURCE_STARTS = (b"%PDF", b"{\\rtf")
 
 
 class Unreadable(Exception):
-    """The source exists, and its text cannot be had. Holds the reason."""
+    """The source exists, but its text cannot be read. The message says why."""
 
 
 class Item(NamedTuple):

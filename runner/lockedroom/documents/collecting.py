@@ -33,7 +33,7 @@ from lockedroom.records.environment import Unread
 
 # Archives and attachments inside each other.
 MAX_DEPTH = 5
-# In a case of more files than this, documents are told by their names alone.
+# In a case of more files than this, documents are recognised by name only.
 MAX_FILES_OPENED = 1000
 NOT_EXTRACTED = "Documents and archives are not opened with --no-extract."
 _OTHER_ARCHIVES = (".7z", ".rar", ".zst", ".tzst")
@@ -119,6 +119,9 @@ class _Collector:
         """Extract these documents, and return their attachments."""
         if not documents:
             return []
+        for item in documents:
+            if kind_of(item) == "SQLite":
+                self._attach_log(item)
         files = [(item.path, item.format_name) for item in documents]
         folder = self._folder / f"extracted-{len(self._sources.extractions)}"
         folder.mkdir()
@@ -139,6 +142,23 @@ class _Collector:
                 self._give_up(item, gap.reason, gap.location)
             attachments += _named_attachments(item, extraction)
         return attachments
+
+    def _attach_log(self, database: Item) -> None:
+        """Put the write-ahead log beside a database that was attached or compressed."""
+        name, packing = database.name, ""
+        if is_compressed(name):
+            name, packing = posixpath.splitext(name)
+        log_name = f"{name}-wal{packing}"
+        if log_file := self._sources.items.get(log_name):
+            beside = Path(f"{database.path}-wal")
+            if database.path.is_relative_to(self._folder) and not beside.exists():
+                shutil.copyfile(log_file.path, beside)
+        # The log is read with the database, and the -shm file is only an index of the log.
+        side_files = (log_name, f"{name}-shm{packing}")
+        unread = self._sources.unread
+        unread[:] = [
+            each for each in unread if each.source not in side_files or each.reason != NOT_TEXT
+        ]
 
     def _copy_text(self, item: Item) -> None:
         with item.path.open("rb") as file:
@@ -206,6 +226,7 @@ def _suffix_of(name: str) -> str:
 def _warn_of(unread: list[Unread]) -> None:
     if unread:
         listed = [f"  {shorten(str(each), 200)}: {each.reason}" for each in unread[:5]]
-        more = [f"  and {len(unread) - 5:,} more"] * (len(unread) > 5)
+        if len(unread) > 5:
+            listed.append(f"  and {len(unread) - 5:,} more")
         heading = f"No text could be read from {counted(len(unread), 'file')} or part:"
-        log.warning("\n".join([heading, *listed, *more]))
+        log.warning("\n".join([heading, *listed]))

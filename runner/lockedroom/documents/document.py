@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 #: A row's number, and each cell that is not empty: its column's letter or name, and its text.
-Row = tuple[int, list[tuple[str, str]]]
+SheetRow = tuple[int, list[tuple[str, str]]]
 
 
 class Part(BaseModel):
@@ -22,7 +22,7 @@ class Part(BaseModel):
     reading_order: str | None = None
     #: A spreadsheet's sheet or a database's table has `rows` in place of `text`.
     kind: Literal["text", "sheet", "table"] = "text"
-    rows: list[Row] = []
+    rows: list[SheetRow] = []
 
 
 class Gap(BaseModel):
@@ -42,10 +42,10 @@ class Document(BaseModel):
 class Line(NamedTuple):
     """A line of a document's file under /case-text."""
 
-    #: None for a line that is ours, and not the document's.
+    #: None for a marker or a note that we added.
     part: Part | None
     text: str
-    row: Row | None = None
+    row: SheetRow | None = None
 
     @property
     def shown(self) -> str:
@@ -55,11 +55,10 @@ class Line(NamedTuple):
 def lines_of(document: Document) -> Iterator[Line]:
     """Yield the text with its locations marked in square brackets."""
     for note in document.notes:
-        yield Line(None, f"[note: {one_line(note)}]")
+        yield Line(None, f"[note: {collapse_spaces(note)}]")
     for gap in document.gaps:
-        yield Line(
-            None, f"[not read: {one_line(gap.location or 'the file')}: {one_line(gap.reason)}]"
-        )
+        where = collapse_spaces(gap.location or "the file")
+        yield Line(None, f"[not read: {where}: {collapse_spaces(gap.reason)}]")
     for part in document.parts:
         if label := marker_of(part):
             yield Line(None, label)
@@ -71,20 +70,24 @@ def lines_of(document: Document) -> Iterator[Line]:
 
 def marker_of(part: Part) -> str:
     kind = "" if part.kind == "text" else f"{part.kind} "
-    label = ", ".join(filter(None, [kind + one_line(part.location), "OCR" * part.ocr]))
+    label = kind + collapse_spaces(part.location)
+    if part.ocr:
+        label = f"{label}, OCR" if label else "OCR"
     return f"[{label}]" if label else ""
 
 
-def one_line(text: str) -> str:
+def collapse_spaces(text: str) -> str:
     return " ".join(text.split())
 
 
-def _row_text(part: Part, row: Row) -> str:
+def _row_text(part: Part, row: SheetRow) -> str:
     number, cells = row
-    name = one_line(part.location)
+    name = collapse_spaces(part.location)
     if part.kind == "table":
-        return f"[{name} row {number}] " + " | ".join(one_line(f"{c}: {text}") for c, text in cells)
+        return f"[{name} row {number}] " + " | ".join(
+            collapse_spaces(f"{c}: {text}") for c, text in cells
+        )
     return " | ".join(
-        f"[{'' if index else name + '!'}{column}{number}] {one_line(text)}"
+        f"[{'' if index else name + '!'}{column}{number}] {collapse_spaces(text)}"
         for index, (column, text) in enumerate(cells)
     )

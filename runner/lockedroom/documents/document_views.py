@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from lockedroom.documents import markup
-from lockedroom.documents.document import Document, Line, Part, lines_of, marker_of, one_line
+from lockedroom.documents.document import Document, Line, Part, collapse_spaces, lines_of, marker_of
 from lockedroom.documents.views import BREAK, CELL, Place, View
 
 # A running header or footer is among this many lines at a page's top or bottom.
@@ -62,7 +62,7 @@ def _view(
     def place(number: int, cell: int) -> Place:
         part, _, row = lines[number - 1]
         part = part or Part()
-        location = one_line(part.location)
+        location = collapse_spaces(part.location)
         if row and part.kind == "sheet":
             location += f"!{row[1][min(cell, len(row[1]) - 1)][0]}{row[0]}"
         elif row:
@@ -86,7 +86,9 @@ def _own_text(line: Line, following: Sequence[Line]) -> str:
 
 def _cells(line: Line, *, named: bool) -> str:
     cells = line.row[1] if line.row else []
-    return CELL.join(one_line(f"{column}: {text}" if named else text) for column, text in cells)
+    return CELL.join(
+        collapse_spaces(f"{column}: {text}" if named else text) for column, text in cells
+    )
 
 
 def _marker_remover(document: Document) -> Callable[[str], str]:
@@ -159,7 +161,7 @@ def _without_running_lines(lines: Sequence[Line]) -> list[Line]:
         for side, edge in enumerate(both):
             nearby = set().union(*(keys.get((page + step, side), ()) for step in (-2, -1, 1, 2)))
             for index in edge:
-                number = _PAGE_NUMBER.fullmatch(one_line(lines[index].text))
+                number = _PAGE_NUMBER.fullmatch(collapse_spaces(lines[index].text))
                 is_page_number = number and (number[1] or int(number[3]) == page)
                 if not (is_page_number or _keys(lines[index].text, page) & nearby):
                     break
@@ -169,7 +171,7 @@ def _without_running_lines(lines: Sequence[Line]) -> list[Line]:
 
 def _keys(text: str, page: int) -> set[str]:
     """Return what a running line has in common with its twins, where one number counts pages."""
-    text = one_line(text)
+    text = collapse_spaces(text)
     numbers = re.finditer(r"(?<![\d,.])\d{1,4}(?![\d,.]\d|\d)", text)
     return {text, *(f"{text[: n.start()]}\0{int(n[0]) - page}\0{text[n.end() :]}" for n in numbers)}
 

@@ -1,6 +1,7 @@
 """Turning documents into text, once each, in sandboxes that the agent never touches."""
 
 import os
+import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from lockedroom.cases.databases import write_ahead_log
 from lockedroom.cases.opening import DIRECTORY_KIND
 from lockedroom.common.directories import RunDirectory
 from lockedroom.common.progress import showing
@@ -24,7 +26,6 @@ from lockedroom.documents.workers import NotRead, Workers, core_count, open_regu
 PROGRESS_LABEL = "Reading documents"
 # The files of a cache entry. Attachments are named by their index.
 _TEXT, _DOCUMENT, _SUMMARY = "text", "document", "summary"
-_WAL_NOTE = "Its -wal side file was ignored, so its latest changes may be missing."
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class _Job(NamedTuple):
     path: Path
     digest: str
     kind: str
-    has_wal: bool
+    #: How many of the last bytes at `path` are a database's write-ahead log.
+    log_size: int
 
 
 def extract(
@@ -77,7 +79,7 @@ def extract(
         return []
     cache = DocumentCache()
     folder = Path(tempfile.mkdtemp(prefix="documents-", dir=folder))
-    planned = [_plan(cache, path, name) for path, name in files]
+    planned = [_plan(cache, path, name, folder) for path, name in files]
     jobs = {job.key: job for job in planned if isinstance(job, _Job)}
     results = {key: found for key in jobs if (found := _fetch(cache, key, folder))}
     if missing := [job for key, job in jobs.items() if key not in results]:
@@ -93,12 +95,14 @@ def extract(
 
 def extract_ahead(root: Path, names: Iterable[str], settings: SandboxSettings) -> None:
     """Put these files' documents in the cache, so that many runs need not each start a sandbox."""
+    if settings.extract is False:
+        return
     files = [(root / name, name) for name in names if kind_by_name(name)]
     with RunDirectory.create(DIRECTORY_KIND) as directory, showing(PROGRESS_LABEL) as report:
-        extract(files * (settings.extract is not False), directory.path, settings, report)
+        extract(files, directory.path, settings, report)
 
 
-def _plan(cache: DocumentCache, path: Path, name: str) -> _Job | Extraction:
+def _plan(cache: DocumentCache, path: Path, name: str, folder: Path) -> _Job | Extraction:
     try:
         with open_regular(path) as file:
             start = os.read(file.fileno(), SIGNATURE_SIZE)
@@ -107,12 +111,22 @@ def _plan(cache: DocumentCache, path: Path, name: str) -> _Job | Extraction:
         kind = kind_by_content(start) or kind_by_name(name)
         if kind is None:
             raise NotRead("it is not a kind of document that can be read")
-        wal = f"{path}-wal"
-        has_wal = kind == "SQLite" and os.path.isfile(wal) and os.path.getsize(wal) > 0
+        log_size = 0
+        if kind == "SQLite" and (log := write_ahead_log(path)):
+            path, log_size = _join(path, log, folder)
         digest = cache.digest(path)
     except (NotRead, OSError) as error:
         return _failure(error)
-    return _Job(key_of(digest, kind, str(has_wal)), path, digest, kind, has_wal)
+    return _Job(key_of(digest, kind, str(log_size)), path, digest, kind, log_size)
+
+
+def _join(database: Path, log: Path, folder: Path) -> tuple[Path, int]:
+    """Copy both into one file, as a sandbox takes only one. Return it and the log's size."""
+    joined = folder / uuid.uuid4().hex
+    with open_regular(database) as first, open_regular(log) as second, joined.open("xb") as target:
+        shutil.copyfileobj(first, target)
+        shutil.copyfileobj(second, target)
+        return joined, second.tell()
 
 
 def _read_all(
@@ -137,9 +151,7 @@ def _read(cache: DocumentCache, workers: Workers, job: _Job, folder: Path) -> Ex
                 return found
             entry = folder / job.key
             entry.mkdir()
-            reading = FileReader(workers, job.path, job.digest, entry).read(job.kind)
-            if job.has_wal:
-                reading.document.notes.append(_WAL_NOTE)
+            reading = FileReader(workers, job.path, job.digest, entry).read(job.kind, job.log_size)
             summary = _write(reading, entry)
             if reading.is_final:
                 cache.store(job.key, entry)

@@ -1,5 +1,7 @@
 """Which files are documents, and of what kind."""
 
+from lockedroom.cases import databases
+
 _SUFFIXES = {
     "PDF": "pdf",
     "Word": "docx docm dotx dotm doc",
@@ -17,7 +19,7 @@ _SUFFIXES = {
 _KINDS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _SIGNATURES = {
     "PDF": (b"%PDF-1.", b"%PDF-2."),
-    "SQLite": (b"SQLite format 3\0",),
+    "SQLite": (databases.SIGNATURE,),
     "RTF": (b"{\\rtf1",),
     "image": (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"II*\0", b"MM\0*"),
 }

@@ -48,7 +48,7 @@ def without_json_escapes(text: str) -> str:
 
 
 def without_soft_line_breaks(text: str) -> str:
-    """Undo quoted-printable's wrapping, which can fall inside a word. This one does join lines."""
+    """Undo quoted-printable's wrapping, which can fall inside a word. This joins lines."""
     return text.replace("=\n", "")
 
 
@@ -60,7 +60,7 @@ def without_html(text: str) -> str:
         if name in _INLINE_TAGS:
             stand_in = ""
         elif name in ("td", "th"):
-            stand_in = CELL * is_end
+            stand_in = CELL if is_end else ""
         else:
             stand_in = " " if name in _RUNNING_TAGS else "\u2029"
         return stand_in + "\n" * tag[0].count("\n")
@@ -101,24 +101,6 @@ def without_quote_markers(text: str) -> str:
     return _QUOTE_MARKERS.sub(replace, text)
 
 
-def delimiter_of(sample: str) -> str:
-    """Return a table's delimiter. A comma comes last, since it may be a decimal mark."""
-    lines = [line for line in re.sub(r'"[^"]*"', "", sample).split("\n")[:50] if line.strip()]
-    common = (mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines))
-    return next(common, ",")
-
-
-def with_cells(text: str, delimiter: str, *, unquoted: bool) -> str:
-    """Put `CELL` in place of each delimiter, and optionally undo the quoting of cells."""
-    if '"' not in text:
-        return text.replace(delimiter, CELL)
-    parts = re.split(rf'("(?<![^{delimiter}\n ]")(?:[^"]++|"")*+")', text)
-    parts[::2] = (plain.replace(delimiter, CELL) for plain in parts[::2])
-    if unquoted:
-        parts[1::2] = (quoted[1:-1].replace('""', '"') for quoted in parts[1::2])
-    return "".join(parts)
-
-
 def _inline_text(paragraph: str) -> str:
     if not re.search(r"[*_`\[\\&]", paragraph):
         return paragraph
@@ -134,7 +116,8 @@ def _inline_text(paragraph: str) -> str:
             # Markdown would show a*b*c as abc, and 2**3**4 as 234.
             joins = str.isalnum if token.markup == "*" else str.isdigit
             is_operator = joins(before) and joins(after) and (before + after).isascii()
-            pieces.append(token.markup * is_operator)
+            if is_operator:
+                pieces.append(token.markup)
         else:
             pieces.append("\n" if token.type.endswith("break") else token.content)
     text = "".join(pieces)

@@ -56,9 +56,9 @@ class FileReader:
         self._workers, self._path, self._digest, self._folder = workers, path, digest, folder
         self._text_size = 0
 
-    def read(self, kind: str) -> Reading:
-        """Raises NotRead or OSError."""
-        request = {"job": "read", "kind": kind}
+    def read(self, kind: str, log_size: int) -> Reading:
+        """The last `log_size` bytes are a write-ahead log. Raises NotRead or OSError."""
+        request = {"job": "read", "kind": kind, "log_size": log_size}
         answer = self._ask(request, libraries=kind not in _WITHOUT_LIBRARIES)
         if answer.needs_libraries:
             answer = self._ask(request, libraries=True)

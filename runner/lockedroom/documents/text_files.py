@@ -1,5 +1,6 @@
 """The views of a text file: as it is written, and without its format's markup."""
 
+import io
 import posixpath
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from lockedroom.common.text import as_text
 from lockedroom.documents import markup
+from lockedroom.documents.csv_format import guess_format, read_sample
 from lockedroom.documents.views import BREAK, View
 
 BLOCK = 1 << 20
@@ -20,7 +22,10 @@ def views_of_text(path: Path, name: str) -> tuple[View, ...]:
         if as_text(file) is None:
             return ()
     suffix = posixpath.splitext(name)[1].lower()
-    return _FORMATS.get(suffix, _plain)(partial(_blocks, path))
+    blocks = partial(_blocks, path)
+    if suffix in (".csv", ".tsv", ".psv"):
+        return _table(blocks, name)
+    return _FORMATS.get(suffix, _plain)(blocks)
 
 
 def _blocks(path: Path, transform: Callable[[str], str] = str) -> Iterator[str]:
@@ -69,15 +74,15 @@ def _mail(blocks: Blocks) -> tuple[View, ...]:
     )
 
 
-def _table(blocks: Blocks) -> tuple[View, ...]:
-    delimiter = markup.delimiter_of(next(blocks(), "")[: 64 << 10])
+def _table(blocks: Blocks, name: str) -> tuple[View, ...]:
+    csv_format = guess_format(name, read_sample(io.StringIO(next(blocks(), ""))))
     return tuple(
         View(
-            partial(blocks, partial(markup.with_cells, delimiter=delimiter, unquoted=unquoted)),
+            partial(blocks, partial(csv_format.mark_cells, unquote=unquote)),
             shape="rows",
-            separators=(delimiter, f"{delimiter} "),
+            separators=(csv_format.delimiter, f"{csv_format.delimiter} "),
         )
-        for unquoted in (False, True)
+        for unquote in (False, True)
     )
 
 
@@ -85,7 +90,6 @@ _FORMATS: dict[str, Callable[[Blocks], tuple[View, ...]]] = {
     **dict.fromkeys((".md", ".markdown", ".mdx"), _markdown),
     **dict.fromkeys((".html", ".htm", ".xhtml"), _html),
     **dict.fromkeys((".json", ".jsonl", ".ndjson", ".ipynb", ".geojson"), _json),
-    **dict.fromkeys((".csv", ".tsv", ".psv"), _table),
     **dict.fromkeys((".eml", ".mbox"), _mail),
     ".log": _log,
 }

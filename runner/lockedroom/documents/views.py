@@ -1,4 +1,4 @@
-"""The one shape in which every source gives its text to the verifier."""
+"""The interface through which the verifier reads the text of any source."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

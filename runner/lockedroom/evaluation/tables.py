@@ -56,7 +56,7 @@ def cells(line: Line) -> list[str]:
         show(line.verified_citations, "{:.0%}"),
         show(line.evidence_recall, "{:.0%}"),
         show(line.steps, "{:.1f}"),
-        show(line.tokens, "~" * line.tokens_estimated + "{:,.0f}"),
+        show(line.tokens, "~{:,.0f}" if line.tokens_estimated else "{:,.0f}"),
         f"{line.cached_tokens / line.tokens:.0%}" if line.cached_tokens and line.tokens else "",
         "" if line.cost is None else show_dollars(line.cost),
         show(line.seconds, "{:.1f} s"),

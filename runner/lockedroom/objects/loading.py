@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lockedroom.cases import Case
+from lockedroom.cases.databases import SIGNATURE, main_file
 from lockedroom.common.settings import show_size
 from lockedroom.common.text import SAMPLE_SIZE, as_text, encoding_of, shorten
 from lockedroom.objects.loaders import database, delimited, documents, json_files
@@ -85,12 +86,10 @@ def _loadable(
     for file in case.paths():
         with (case.root / file).open("rb") as reader:
             start = reader.read(SAMPLE_SIZE)
-        if start.startswith(database.SIGNATURE):
+        if start.startswith(SIGNATURE):
             databases.add(file)
             yield file, case.root / file, True
-        elif (
-            file.endswith(database.SIDE_FILES) and file.rpartition("-")[0] in databases
-        ) or file in extracted:
+        elif main_file(case.root, file) in databases or file in extracted:
             continue
         elif encoding_of(start):
             yield file, case.root / file, False

@@ -39,7 +39,7 @@ class Measure:
             self._types = type_names(item for value in self._values for item in elements(value))
 
     def in_order(self, *, descending: bool) -> tuple[list[int], list[Value]]:
-        """Return the rows in order, and the quantities of those that have one. Those come first."""
+        """Return the sorted rows and their quantities. Rows without a quantity come last."""
         pick = max if descending else min
         best: dict[int, Any] = {}
         for row in self._rows:

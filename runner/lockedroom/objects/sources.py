@@ -1,4 +1,4 @@
-"""Objects as sources, and documents as objects."""
+"""Making objects quotable, and giving documents' text to the object loader."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ from functools import partial
 
 from lockedroom.common.jsonish import dumps
 from lockedroom.documents.catalog import Sources
-from lockedroom.documents.document import Part, one_line
+from lockedroom.documents.document import Part, collapse_spaces
 from lockedroom.documents.extraction import Extraction
 from lockedroom.documents.markup import without_json_escapes
 from lockedroom.documents.views import CELL, Place, Source, View
@@ -60,6 +60,6 @@ def _as_csv(sheet: Part) -> str:
     for number, cells in sheet.rows:
         text.write("\n" * min(number - last_row - 1, 1 << 20))
         values = dict(cells)
-        writer.writerow(one_line(values.get(column, "")) for column in columns)
+        writer.writerow(collapse_spaces(values.get(column, "")) for column in columns)
         last_row = number
     return text.getvalue()

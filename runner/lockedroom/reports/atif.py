@@ -50,10 +50,10 @@ def trajectory(trace: Trace) -> Json:
         },
     }
     if start.replayed:
-        exported["notes"] = (
-            "A replay: the agent's turns came from a recording, and the results are live."
-            + " The follow-ups were answered by a model." * trace.has_follow_up
-        )
+        notes = "A replay: the agent's turns came from a recording, and the results are live."
+        if trace.has_follow_up:
+            notes += " The follow-ups were answered by a model."
+        exported["notes"] = notes
     if start.program:
         exported["notes"] = "Recorded by lockedroom's gateway. Results are as the agent gave them."
     return exported

@@ -69,7 +69,10 @@ def show_diff(console: Console, rows: list[DiffRow], left: str, right: str) -> N
         (left, "green", [row.left for row in changed if row.left is not None]),
         (right, "red", [row.right for row in changed if row.right is not None]),
     ):
-        for line in lines[:MAX_LINES_SHOWN] + ["⋮"] * (len(lines) > MAX_LINES_SHOWN):
+        shown = lines[:MAX_LINES_SHOWN]
+        if len(lines) > MAX_LINES_SHOWN:
+            shown.append("⋮")
+        for line in shown:
             console.print(
                 plain(f"  {label:>{width}} │ {line}", style), no_wrap=True, overflow="ellipsis"
             )

@@ -20,4 +20,6 @@ def cell_text(text: str) -> str:
 
 def csv_safe(text: str) -> str:
     """Return `cell_text`, after an apostrophe if a spreadsheet would run it as a formula."""
-    return "'" * text.lstrip().startswith(_FORMULA_STARTS) + cell_text(text)
+    if text.lstrip().startswith(_FORMULA_STARTS):
+        return "'" + cell_text(text)
+    return cell_text(text)

@@ -13,7 +13,7 @@ MAX_DEPTH = 8
 class Scalar:
     kind: ClassVar[str] = "scalar"
     text: str
-    #: It stands for the lack of a value, and must not look like a string that says so.
+    #: Marks an absent value, which must look different from a string such as "none".
     is_blank: bool = False
 
 

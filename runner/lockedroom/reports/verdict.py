@@ -55,7 +55,9 @@ def show_outcome(console: Console, outcome: Outcome, kind: TaskKind) -> None:
     style = {"good": "bold green", "warn": "bold yellow", "bad": "bold red"}[tone_of(outcome)]
     console.print(one_line(summarise(outcome), style))
     if outcome.unread:
-        names = "; ".join(outcome.unread[:5]) + "; ..." * (len(outcome.unread) > 5)
+        names = "; ".join(outcome.unread[:5])
+        if len(outcome.unread) > 5:
+            names += "; ..."
         console.print(one_line(f"Not read ({len(outcome.unread):,}): {names}", "yellow"))
     if outcome.correct is not None and outcome.verdict is not None:
         console.print(f"It {'matches' if outcome.correct else 'does not match'} the answer key.")
@@ -106,13 +108,14 @@ def remark_on(citation: Citation) -> str | None:
 
 def describe_computation(computation: Computation) -> str:
     files = computation.files_read
-    listed = ", ".join(files[:5]) + f" and {len(files) - 5:,} more" * (len(files) > 5)
+    listed = ", ".join(files[:5])
+    if len(files) > 5:
+        listed += f" and {len(files) - 5:,} more"
+    is_calculated, supplied = computation.status == "calculated", ", ".join(computation.spelled_out)
     remarks = [
         f"Read {listed}." if files else "",
-        "It reads no file, so it is only as good as its inputs."
-        * (computation.status == "calculated"),
-        f"The command itself supplies {', '.join(computation.spelled_out)}."
-        * bool(computation.spelled_out),
+        "It reads no file, so it is only as good as its inputs." if is_calculated else "",
+        f"The command itself supplies {supplied}." if supplied else "",
         computation.reason or "",
     ]
     return " ".join(filter(None, remarks))

@@ -11,13 +11,12 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path, PurePosixPath
 
+from lockedroom.cases.databases import write_ahead_log
 from lockedroom.common.text import decode
 from lockedroom.objects.loaders import strings
 from lockedroom.objects.loaders.table import CannotLoad, Table, require_room
 from lockedroom.objects.values import Value, to_value
 
-SIGNATURE = b"SQLite format 3\0"
-SIDE_FILES = ("-wal", "-shm", "-journal")
 READ_TIMEOUT = 120
 MAX_CELL = 64 << 20
 _VIRTUAL_COLUMN = 2
@@ -27,8 +26,7 @@ def load(file: str, path: Path) -> list[Table]:
     with ExitStack() as stack:
         # Immutable: SQLite takes no lock and creates no file beside the user's.
         address = f"{path.as_uri()}?mode=ro&immutable=1"
-        log = path.with_name(path.name + "-wal")
-        if log.is_file() and log.stat().st_size:
+        if log := write_ahead_log(path):
             # Immutable mode ignores the write-ahead log, so open a copy of both files instead.
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             shutil.copyfile(log, f"{folder}/copy-wal")

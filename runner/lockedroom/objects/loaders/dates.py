@@ -72,7 +72,7 @@ def _split_date_time(cell: str) -> tuple[str, str]:
         return cell, ""
     hour = int(found["hour"])
     if found["half"]:
-        hour = hour % 12 + 12 * (found["half"].upper() == "PM")
+        hour = hour % 12 + (12 if found["half"].upper() == "PM" else 0)
     return found["day"], f"{hour:02}{found['rest']}"
 
 

@@ -4,32 +4,29 @@ import csv
 import itertools
 import re
 from array import array
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import TextIO
 
+from lockedroom.documents.csv_format import SAMPLE_LINES, NumberedRow, guess_format, read_sample
 from lockedroom.objects.loaders import cells, dates
 from lockedroom.objects.loaders.table import MAX_FIELDS, CannotLoad, Table, require_room
 from lockedroom.objects.values import MISSING, Value
 
-SAMPLE_LINES = 200
-SAMPLE_CHARS = 1 << 20
 # Columns are built a batch at a time, since a list for every row would double the memory.
 BATCH = 500
-MAX_CELL = 64 << 20
-
-NumberedRow = tuple[int, list[str]]
 
 
 def load(file: str, text: TextIO) -> list[Table]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    sample = _sample(text)
-    delimiter = _delimiter(file, sample)
-    rows = _rows(
-        itertools.chain(sample, text), delimiter, quoted=_is_quoted(file, sample, delimiter)
-    )
+    sample = read_sample(text)
+    csv_format = guess_format(file, sample)
+    try:
+        return [_table(file, csv_format.rows(itertools.chain(sample, text)), csv_format.delimiter)]
+    except csv.Error as error:
+        raise CannotLoad(f"{error}. Correct it") from None
+
+
+def _table(file: str, rows: Iterator[NumberedRow], delimiter: str) -> Table:
     start = []
     for line, row in itertools.islice(rows, SAMPLE_LINES):
         # Spreadsheets may pad every row with thousands of empty cells.
@@ -67,18 +64,7 @@ def load(file: str, text: TextIO) -> list[Table]:
         r"(grand )?(total|sum)s?:?", (raw[0][-1] or "").strip(), re.IGNORECASE
     ):
         table.notes.append(f"line {lines[-1]} looks like a total, and is an object like the rest")
-    return [table]
-
-
-def _sample(text: TextIO) -> list[str]:
-    """Read the lines from which the format is guessed: fewer of them if they are long."""
-    lines, size = [], 0
-    for line in itertools.islice(text, SAMPLE_LINES):
-        lines.append(line)
-        size += len(line)
-        if size > SAMPLE_CHARS and len(lines) >= 10:
-            break
-    return lines
+    return table
 
 
 def _require_narrow(columns: int) -> None:
@@ -95,65 +81,6 @@ def _looks_like_a_value(name: str) -> bool:
     """
     is_number = re.fullmatch(r"(?!(19|20)\d\d$)-?\d+([.,]\d+)?", name)
     return bool(is_number) or dates.looks_like_one(name)
-
-
-def _is_quoted(file: str, sample: list[str], delimiter: str) -> bool:
-    """Guess whether the file uses quoting.
-
-    Many programs write TSV without it, and a cell may then begin with a lone quote.
-    """
-    # The sample may end inside a cell of several lines.
-    lines = [line for line in sample[: SAMPLE_LINES - 1] if line.strip()]
-    is_tsv = delimiter == "\t" and file.lower().endswith(".tsv")
-    if not is_tsv or len({line.count("\t") for line in lines}) > 1:
-        return True
-    every_cell = (cell.strip() for line in lines for cell in line.split("\t"))
-    return all(re.fullmatch(r'"([^"]|"")*"', cell) for cell in every_cell if cell[:1] == '"')
-
-
-def _rows(lines: Iterator[str], delimiter: str, *, quoted: bool) -> Iterator[NumberedRow]:
-    quote = '"' if quoted else None
-    reader = csv.reader(
-        lines, delimiter=delimiter, quotechar=quote, strict=True, skipinitialspace=True
-    )
-    line = 1
-    try:
-        for row in reader:
-            if "".join(row).strip():
-                yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise CannotLoad(
-            f"line {line} has a stray or unclosed quote ({error}). Correct it"
-        ) from None
-
-
-def _delimiter(file: str, sample: list[str]) -> str:
-    """Guess the delimiter, preferring the one that gives the most rows the same width."""
-    if sample and (declared := re.match(r'"?sep=(.)"?\s*$', sample[0])):
-        return declared[1]
-
-    lines = [line.strip() for line in sample if line.strip()]
-    if (
-        lines
-        and "," not in lines[0]
-        and all(re.fullmatch(r"-?[\d.]+(,\d+)?", n) for n in lines[1:])
-    ):
-        return ";"
-
-    def fit(delimiter: str) -> tuple[int, bool, int]:
-        widths: Counter[int] = Counter()
-        with suppress(CannotLoad):
-            for _, row in _rows(
-                iter(sample), delimiter, quoted=_is_quoted(file, sample, delimiter)
-            ):
-                widths[len(row)] += 1
-        # Commas are common inside cells, and the others are not, so a comma loses a tie.
-        fits = ((count, delimiter != ",", width) for width, count in widths.items() if width > 1)
-        return max(fits, default=(0, False, 0))
-
-    usual = "\t" if file.lower().endswith(".tsv") else ","
-    return max([usual, ";", "\t", ",", "|"], key=fit)
 
 
 def _count_titles(rows: list[NumberedRow]) -> int:

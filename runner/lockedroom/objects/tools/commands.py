@@ -11,14 +11,14 @@ from lockedroom.common.schemas import describe_errors
 from lockedroom.common.text import shorten
 from lockedroom.objects import ObjectError
 from lockedroom.objects.tools.arguments import OPERATORS
-from lockedroom.objects.tools.session import Call
+from lockedroom.objects.tools.session import ObjectCall
 from lockedroom.tools.toolbox import unknown_tool
 
 _FORM = 'Write one operator and its JSON arguments, such as count {"ids": "#3"}.'
 _NAME = re.compile(r"[\s,]*(\w+)\s*=\s*")
 
 
-def parse_call(command: str) -> Call:
+def parse_call(command: str) -> ObjectCall:
     """Parse `count {"ids": "#3"}`, `count({...})` or `count ids="#3"`. Raises ObjectError."""
     found = re.match(r"\s*(\w+)", command)
     if not found:
@@ -38,7 +38,9 @@ def parse_call(command: str) -> Call:
         hint = suggest(extra, model.model_fields)
         raise ObjectError(f"{name} has no argument '{shorten(extra, 80)}'. {hint}")
     try:
-        return Call(name, model.model_validate({k: v for k, v in given.items() if v is not None}))
+        return ObjectCall(
+            name, model.model_validate({k: v for k, v in given.items() if v is not None})
+        )
     except ValidationError as error:
         raise ObjectError(f"Bad arguments. {' '.join(describe_errors(error))}") from None
 

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from lockedroom.common.jsonish import Json
 from lockedroom.common.text import shorten, well_formed
 from lockedroom.objects.tools.commands import parse_call, strict_json
-from lockedroom.objects.tools.session import LEFT_SETS, Call, Session, sets_in
+from lockedroom.objects.tools.session import LEFT_SETS, ObjectCall, Session, sets_in
 
 MAX_OUTPUT = 2000
 _AGGREGATES = ("sum", "min", "max")
 _SIZES = ("count", "total", "matched", "sampledFrom", "unmatched", "unordered", "tiesLeftOut")
-# True of a result, but nothing that was found in the files.
+# Fields that describe a result, and are not findings from the files.
 _NOT_FINDINGS = ("truncated", "note", "id")
 _NUMBER = re.compile(r"-?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?", re.ASCII)
 _PICKED = "A size that comes from your own list of ids, limit or sample cannot be cited."
@@ -49,7 +49,7 @@ def recompute(session: Session, command: str, claimed_output: str) -> Recomputed
     return Recomputed(matches, _compact(findings), "\n".join(definitions), files)
 
 
-def _findings(session: Session, call: Call, result: Json) -> Json:
+def _findings(session: Session, call: ObjectCall, result: Json) -> Json:
     """Return a copy of the result without its handles, or the sizes that the caller decided."""
     findings: Json = json.loads(json.dumps(result))
     if session.any_picked(call.inputs()):

@@ -16,7 +16,7 @@ _SET_ARGUMENTS = ("collection", "id", "ids", "left_ids", "right_collection")
 
 
 @dataclass(frozen=True)
-class Call:
+class ObjectCall:
     name: str
     arguments: Arguments
 
@@ -33,7 +33,7 @@ class Call:
 class Origin:
     """Where a handle came from."""
 
-    call: Call
+    call: ObjectCall
     #: Which of the call's sets it is. Empty for the main one.
     part: str
     #: The caller decided its size, by listing ids or giving a limit, so the size is no finding.
@@ -52,7 +52,7 @@ class Session:
         other._operators, other.origins = self._operators.copy(), self.origins.copy()
         return other
 
-    def run(self, call: Call) -> Json:
+    def run(self, call: ObjectCall) -> Json:
         """Run a call. Raises ObjectError."""
         answer: Json = getattr(self._operators, call.name)(**dict(call.arguments))
         is_picked = self.any_picked(call.inputs())
@@ -73,7 +73,7 @@ class Session:
             for name in names
         )
 
-    def handles_behind(self, call: Call) -> list[str]:
+    def handles_behind(self, call: ObjectCall) -> list[str]:
         """Return the handles that a call uses, directly or through others, the oldest first."""
         found: set[str] = set()
         waiting = call.inputs()
@@ -83,7 +83,7 @@ class Session:
                 waiting += self.origins[name].call.inputs()
         return sorted(found, key=lambda handle: int(handle[1:]))
 
-    def files_read(self, call: Call, answer: Json) -> list[str]:
+    def files_read(self, call: ObjectCall, answer: Json) -> list[str]:
         """Return the files of a call's tables, and of the documents it searched or showed."""
         given = dict(call.arguments)
         if call.name in ("grep", "group", "join") or given.get("where") or given.get("order_by"):
@@ -102,7 +102,7 @@ class Session:
     def _has_documents(self, name: str) -> bool:
         return any(collection.file is None for collection in self._operators.resolve(name).parts)
 
-    def _sets_size(self, call: Call, answer: Json) -> bool:
+    def _sets_size(self, call: ObjectCall, answer: Json) -> bool:
         """Return whether a call's own arguments gave the size of its result."""
         if call.name == "sample":
             return bool(answer["total"] < answer["sampledFrom"])
@@ -113,7 +113,7 @@ class Session:
         lists_keys = isinstance(on_key, dict) and "$in" in on_key and answer["total"] > 0
         return lists_keys or bool(answer["total"] < answer.get("matched", 0))
 
-    def _picks_partners(self, join: Call) -> bool:
+    def _picks_partners(self, join: ObjectCall) -> bool:
         """Return whether the caller decided the size of a join's right-hand set.
 
         One person's calls are a finding. A picked set that is joined to itself is not.
@@ -130,7 +130,7 @@ class Session:
 
 
 def sets_in(answer: Json) -> Iterator[tuple[str, Json]]:
-    """Yield each set in a result, with words that tell it from the others."""
+    """Yield each set in a result, with a label that says which one it is."""
     if "handle" in answer:
         yield "", answer
     yield from ((name, answer[name]) for name in LEFT_SETS if name in answer)

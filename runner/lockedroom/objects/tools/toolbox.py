@@ -10,7 +10,7 @@ from lockedroom.objects import ObjectError, ObjectStore
 from lockedroom.objects.store import Column
 from lockedroom.objects.tools.arguments import OPERATORS
 from lockedroom.objects.tools.computations import Recomputed, recompute
-from lockedroom.objects.tools.session import Call, Session, objects_shown, sets_in
+from lockedroom.objects.tools.session import ObjectCall, Session, objects_shown, sets_in
 from lockedroom.records.results import ToolResult
 from lockedroom.tools.toolbox import Arguments, Tool, Toolbox
 
@@ -36,7 +36,7 @@ class ObjectToolbox(Toolbox):
 
 
 def _run(session: Session, name: str, given: Arguments, _seconds: float) -> ToolResult:
-    call = Call(name, given)
+    call = ObjectCall(name, given)
     try:
         answer = session.run(call)
     except ObjectError as error:
@@ -62,7 +62,7 @@ def _describe_type(column: Column) -> str:
 
 
 def describe_objects(store: ObjectStore) -> str:
-    """The shape of the data, and none of its content. Problems are told to the user too."""
+    """Describe the data's shape without its content, and warn the user of problems."""
     lines = [
         "The files have been loaded as objects. Every set that a tool returns has a handle, which "
         "any tool takes in place of the set. Cite an object by its id, and quote its fields as "

@@ -108,7 +108,7 @@ def _model_of(trace: Trace) -> str:
 
 def _label(outcome: Outcome) -> str:
     status = "abstained" if outcome.abstained else outcome.status.replace("_", " ")
-    return status + ", with unbacked figures" * bool(outcome.unbacked_figures)
+    return f"{status}, with unbacked figures" if outcome.unbacked_figures else status
 
 
 def _files_opened(trace: Trace) -> dict[str, bool] | None:

@@ -46,8 +46,8 @@ def _fields(cell: Cell) -> list[str]:
     wording, evidence = wording_of(cell), evidence_of(cell)
     sources, excerpts, notes = [], [], [wording.notes_text]
     for index, item in enumerate(evidence, 1):
-        number = f"({index}) " * (len(evidence) > 1)
-        check = f" [{item.check}]" * (item.check != "verified")
+        number = f"({index}) " if len(evidence) > 1 else ""
+        check = "" if item.check == "verified" else f" [{item.check}]"
         sources.append(f"{number}{item.place}{check}")
         excerpts.append(number + "".join(item.flowed))
         notes.append(item.remark and f"Source {index}: {item.remark}")

@@ -45,7 +45,7 @@ def _from_citation(citation: Citation) -> Evidence:
     else:
         before, quoted, after = f"[UNSUPPORTED] The model's quote: “{citation.quote}”", "", ""
     return Evidence(
-        check=citation.status + ", OCR" * citation.ocr,
+        check=f"{citation.status}, OCR" if citation.ocr else citation.status,
         tone="warn" if citation.ocr else _TONES.get(citation.status, "warn"),
         source=citation.source,
         place=place_of(citation),

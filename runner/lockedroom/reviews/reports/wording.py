@@ -119,7 +119,7 @@ def describe_unread(row: Row, most: int | None = None) -> str:
     """List the row's files and pages that had no text, or return "" if it has none."""
     listed = row.unread[:most]
     more = len(row.unread) - len(listed)
-    return "; ".join(listed) + f"; and {more:,} more" * bool(more)
+    return "; ".join([*listed, f"and {more:,} more"] if more else listed)
 
 
 def describe_size(review: Review) -> str:

@@ -63,7 +63,9 @@ def write_workbook(review: Review, path: Path) -> None:
     """Write the workbook, with its temporary files beside `path`. Raises OSError."""
     book = _Book(path)
     has_unread = any(row.unread for row in review.rows)
-    headings = ["File", *review.questions, *["Unread parts"] * has_unread]
+    headings = ["File", *review.questions]
+    if has_unread:
+        headings.append("Unread parts")
     table = _Sheet(book, "Review", [*((heading, 28) for heading in headings), ("Evidence", 12)])
     legend = _Sheet(book, "Legend", [("Label", 18), ("Cells", 9), ("Meaning", 80)])
     _write_legend(review, legend)
@@ -111,7 +113,7 @@ def _evidence_lines(row: Row, cell: Cell, words: wording.Wording) -> list[list[_
             (f"{item.remark}\n{notes}".strip(), "plain"),
         ]
 
-    lines = [line(item, words.notes_text * (n == 0)) for n, item in enumerate(evidence_of(cell))]
+    lines = [line(item, "" if n else words.notes_text) for n, item in enumerate(evidence_of(cell))]
     return lines or [[*start, *[("", "plain")] * 5, (words.notes_text, "plain")]]
 
 
