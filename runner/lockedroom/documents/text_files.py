@@ -81,6 +81,7 @@ def _table(blocks: Blocks, name: str) -> tuple[View, ...]:
             partial(blocks, partial(csv_format.mark_cells, unquote=unquote)),
             shape="rows",
             separators=(csv_format.delimiter, f"{csv_format.delimiter} "),
+            marks_all_cells=True,
         )
         for unquote in (False, True)
     )

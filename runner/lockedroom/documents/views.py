@@ -43,6 +43,8 @@ class View:
     without_markup: Callable[[str], str] = _unchanged
     #: Removes from a quote what the model may have copied, and this view leaves out.
     clean_quote: Callable[[str], str] = _unchanged
+    #: True if `CELL` marks every cell, so that a bar, a tab or a wide gap is only text.
+    marks_all_cells: bool = False
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ _WRAPPERS = [
 ]
 _CELL_START = re.compile(rf"""(?:\A|[\n\t|{CELL}{BREAK}]|  ) *["']?\Z""")
 _CELL_END = re.compile(rf"""["']?[.,;]? *(?:\Z|[\n\t|{CELL}{BREAK}])|  """)
+_MARKED_CELL_START = re.compile(rf"""(?:\A|[\n{CELL}])\s*["']?\Z""")
+_MARKED_CELL_END = re.compile(rf"""["']?[.,;]?\s*(?:\Z|[\n{CELL}])""")
 
 
 class Miss(IntEnum):
@@ -204,11 +206,16 @@ def _compare(window: Window, start: int, end: int, form: _Form, parts: list[str]
     for left, middle, right in [written] if stripped == written else [written, stripped]:
         if not (is_boundary(left, middle + right) and is_boundary(left + middle, right)):
             return Miss.CUTS_A_WORD
-    if is_short(text[start:end]) and not (
-        _CELL_END.match(fold(after)) and _CELL_START.search(fold(before[-REACH:]))
-    ):
+    if is_short(text[start:end]) and not _is_whole_cell(view, before[-REACH:], after):
         return Miss.TOO_SHORT
     return _match(window, start, end)
+
+
+def _is_whole_cell(view: View, before: str, after: str) -> bool:
+    """Return whether the text between `before` and `after` fills a cell or a line."""
+    if view.marks_all_cells:
+        return bool(_MARKED_CELL_END.match(after) and _MARKED_CELL_START.search(before))
+    return bool(_CELL_END.match(fold(after)) and _CELL_START.search(fold(before)))
 
 
 def _over_symbols(text: str, position: int, step: int, count: int) -> int:
