@@ -51,7 +51,8 @@ def ask(contender: subprocess.Popen[str], command: str, times: int, pause: float
     return json.loads(contender.stdout.readline())
 
 
-def compare_cats(contenders: dict[str, subprocess.Popen[str]]) -> None:
+def compare_cats(contenders: dict[str, subprocess.Popen[str]]) -> float:
+    """Print each contender's time, and return the worse of our two ratios to bare bash."""
     paces: dict[tuple[int, float], dict[str, list[float]]] = {
         pace: {name: [] for name in contenders} for pace in (BACK_TO_BACK, PAUSED)
     }
@@ -66,14 +67,12 @@ def compare_cats(contenders: dict[str, subprocess.Popen[str]]) -> None:
         row(name, *cells[0], *cells[1])
     quick, paused = (m["lockedroom"] / m["bare_bash"] for m in medians)
     row("lockedroom, times bare_bash's", "", f"{quick:.2f}", "", f"{paused:.2f}")
+    return max(quick, paused)
 
 
-def main() -> None:
-    names = OURS + PEERS
-    if not shutil.which("bwrap"):
-        print("bubblewrap is left out: there is no `bwrap`. Run: apt-get install bubblewrap")
-        names.remove("bubblewrap")
-    with docker_with_compose() as env, ExitStack() as stack:
+@contextmanager
+def started(names: list[str], env: dict[str, str] | None) -> Iterator[dict[str, Any]]:
+    with ExitStack() as stack:
         contenders = {}
         for name in names:
             python = sys.executable if name in OURS else ".peers/bin/python"
@@ -84,7 +83,15 @@ def main() -> None:
             )
             warm_up = ask(contenders[name], CAT, 3)
             assert warm_up["output"].strip() == (FOLDER / "timeline.md").read_text().strip(), name
+        yield contenders
 
+
+def main() -> None:
+    names = OURS + PEERS
+    if not shutil.which("bwrap"):
+        print("bubblewrap is left out: there is no `bwrap`. Run: apt-get install bubblewrap")
+        names.remove("bubblewrap")
+    with docker_with_compose() as env, started(names, env) as contenders:
         compare_cats(contenders)
 
         row("500 MB of output", "time", "more host memory")

@@ -1,4 +1,4 @@
-"""One bash that lasts from command to command, and is replaced when a command ruins it."""
+"""The persistent bash. It is restarted when a command leaves it unusable."""
 
 from __future__ import annotations
 
@@ -92,9 +92,9 @@ class Bash:
         return self._restart_reported
 
     def get_ready(self) -> None:
-        """Do now, while the host is busy, what the next command would otherwise wait for."""
+        """Prepare for the next command while the host handles the last result."""
         if self._next is None and self._script is not None and self._is_alive():
-            # While bash is still tidying, so that it goes straight on to the next line.
+            # Sent while bash is still resetting itself, so that it need not wait for its next line.
             try:
                 self._next = Turn(self._script, self._last_status)
             except OSError:
@@ -214,7 +214,7 @@ class Bash:
             self._close_script(EXIT_WITH_STATUS)
 
     def _await_tidying(self, timeout: float) -> None:
-        """Keep the state that bash reports after a status. With none, it is beyond repair."""
+        """Save the state that bash reports after a status. If there is none, bash is unusable."""
         turn, self._previous = self._previous, None
         if turn is None:
             return
@@ -229,7 +229,7 @@ class Bash:
         report = turn.report
         closed: list[bool] = []
         while not report.ended:
-            # Asking for no event, we are woken by the pipe's end and not by each line.
+            # With no events requested, poll wakes us when the pipe closes and not for each line.
             self._loop.watch(report.fd, lambda: closed.append(True), 0)
             self._loop.run_until(lambda: closed, min(time.monotonic() + 0.002, deadline))
             self._loop.forget(report.fd)

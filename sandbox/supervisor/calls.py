@@ -1,4 +1,4 @@
-"""One request of the host's, from its arrival to its result."""
+"""The state of one request from the host, until its result is sent."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ def read_some(fd: int, most: int = PIPE_SIZE) -> memoryview | None:
     except BlockingIOError:
         return None
     except OSError as error:
-        # This is how a PTY ends.
+        # A PTY reports its end as an error.
         if error.errno != errno.EIO:
             raise
         count = 0

@@ -7,7 +7,7 @@ import stat
 
 from supervisor.script import CONTROL, CONTROL_MOUNT
 
-# Not listable, so that a sweeping `rm -r` passes it by.
+# Not listable, so that `rm -r` cannot empty it.
 MODE = 0o300
 
 

@@ -1,4 +1,4 @@
-"""What keeps commands, which run as the same user, away from the supervisor."""
+"""Protects the supervisor from commands, which run as the same user."""
 
 from __future__ import annotations
 

@@ -99,7 +99,7 @@ def _get(root: str, with_contents: bool, out: IO[bytes]) -> None:
 
 def _unlock(path: str, status: os.stat_result) -> bool:
     """Make our own file readable, so that `chmod 0` hides nothing. Return whether it was not."""
-    needed = 0o500 if stat.S_ISDIR(status.st_mode) else 0o400 * stat.S_ISREG(status.st_mode)
+    needed = {stat.S_IFDIR: 0o500, stat.S_IFREG: 0o400}.get(stat.S_IFMT(status.st_mode), 0)
     if status.st_uid != os.getuid() or status.st_mode & needed == needed:
         return False
     os.chmod(path, stat.S_IMODE(status.st_mode) | needed)

@@ -47,7 +47,7 @@ class Supervisor:
         self.pipes = Pipes(self.loop)
         self.processes = Processes(self.loop)
         self.owners = Owners(self.processes)
-        # The first is the one that is running.
+        # A queue, with the running command first.
         self.commands: deque[Call] = deque()
         self.programs: dict[int, Program] = {}
         # What happened to other calls' processes, kept for the next result of each kind.
@@ -174,7 +174,7 @@ class Supervisor:
             call.notices |= news
             news.clear()
         opened, is_whole = self.reads.take()
-        self.host.queue(call.id, wire.OPENED, opened + b"\0" * bool(opened))
+        self.host.queue(call.id, wire.OPENED, opened + b"\0" if opened else b"")
         call.send_result(self.host, is_whole)
 
     def _active_calls(self) -> list[Call]:

@@ -47,7 +47,7 @@ class Program:
             raise
         finally:
             _close_all(theirs)
-        # Here too: until the child has had its turn, ending any other call would end it as well.
+        # The parent marks it too. An unmarked child would be killed along with any other call.
         ownership.assign(self.child.pid, call.id)
         for fd in ours:
             os.set_blocking(fd, False)
@@ -75,7 +75,7 @@ class Program:
         return call.cancelled or now >= call.deadline
 
     def close(self) -> None:
-        """Collect the last of its output, and let go of its streams."""
+        """Collect the last of its output, and close its streams."""
         self.call.errno = self._errno[0]
         self.stdin.close()
         if self.stdout:
@@ -96,12 +96,15 @@ class Feeder:
         self._is_ending = self._is_closed = False
 
     def add(self, data: bytes | bytearray) -> None:
-        """Queue input. No bytes mean that it ends."""
+        """Queue input. Empty `data` marks the end of input."""
         if self._is_closed:
             return
         if len(data) >= PIPE_SIZE // 16:
             widen(self._fd)
-        self._pending += data or END_OF_INPUT * self._is_terminal
+        if data:
+            self._pending += data
+        elif self._is_terminal:
+            self._pending += END_OF_INPUT
         self._is_ending = not data
         self._feed()
 

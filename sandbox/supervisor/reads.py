@@ -12,7 +12,7 @@ IN_OPEN, IN_Q_OVERFLOW, IN_ONLYDIR, IN_ISDIR = 0x20, 0x4000, 0x1000000, 0x400000
 EVENT = struct.Struct("iIII")
 # Watches are limited for each user, and so are shared with every other sandbox.
 MAX_FOLDERS = 5000
-# Past either of these, events are dropped unread, so that a large search is not slowed.
+# Beyond either limit, events are dropped unread, so that a large search is not slowed.
 MAX_PATHS = 1200
 MAX_EVENTS = 20_000
 MAX_SIZE = 1 << 19

@@ -21,7 +21,7 @@ _DUMP = r"""\builtin printf "\0cd -- %q; shopt -s extglob\n" "${PWD-}"; \builtin
 
 _ON_EXIT = r'\builtin eval "$__lr_dump" >"$__lr/done"'
 
-# `set` options and traps last for one command. A shell that is beyond repair dumps nothing.
+# `set` options and traps last for one command. An unusable shell prints no state.
 _TIDY = rf"""\builtin trap - DEBUG ERR RETURN {" ".join(map(str, range(1, 32)))}
 \builtin set +aefkmtuvxCEPT -B +o pipefail +o posix
 \builtin trap "$__lr_exit" EXIT
@@ -35,8 +35,8 @@ PREAMBLE = (
     "; exec <&- >&- 2>&-\n"
 ).encode()
 
-# Sets a line off. Bash reads the blank line only when it has finished the one before. One
-# that is being killed may still take a byte, hence the space.
+# Tells bash to run the pending line. Bash reads the blank line only after it has finished the
+# previous one. A bash that is being killed may still read one byte, hence the space.
 LINE_END = b" \n\n"
 
 # For a shell that ran the command and could not report: its exit status is then the report.

@@ -17,14 +17,14 @@ class Turn:
         """Send the start of a line, and make its pipes. If that fails, bash must be killed."""
         # The status follows this, and the command never sees it.
         self._token = os.urandom(6).hex() + ":"
-        # First, so that bash reads it while the pipes are made.
+        # Sent first, so that bash reads it while the pipes are made.
         os.write(script, line_start(self._token, last_status))
         fds: list[int] = []
         try:
             for name in ("out", "err", "done"):
                 fds.append(control.new_fifo(name, os.O_RDONLY))
             fds.append(control.new_file("cmd"))
-            # Held until the status comes, so that the end of each pipe does not wake us first.
+            # Kept open until the status comes, so that each pipe's closing does not wake us earlier.
             for name in ("out", "err"):
                 fds.append(control.open_writer(name))
         except OSError:
@@ -54,7 +54,7 @@ class Turn:
         return self.report.kept().endswith(b"\0")
 
     def state(self) -> bytes:
-        """Empty unless it was reported whole."""
+        """Return the shell's saved state, or nothing if its report was incomplete."""
         parts = self.report.kept().rsplit(b"\0", 2)
         return parts[1] if self.report.total <= 2 * MAX_STATE and len(parts) == 3 else b""
 

@@ -9,7 +9,7 @@ from tests.support.helpers import cli
 
 pytestmark = pytest.mark.slow
 
-SLOW_TO_LOAD = {"anthropic", "docker", "jinja2", "jsonschema", "openai", "ray", "xlsxwriter"}
+SLOW_TO_LOAD = {"anthropic", "jinja2", "jsonschema", "openai", "ray", "xlsxwriter"}
 
 
 def loaded_by(*arguments):
@@ -20,7 +20,7 @@ def loaded_by(*arguments):
 
 def test_help():
     loaded = loaded_by("--help")
-    assert "click" in loaded and not loaded & SLOW_TO_LOAD
+    assert "click" in loaded and not loaded & {*SLOW_TO_LOAD, "docker"}
 
 
 def test_exec(api):

@@ -23,6 +23,8 @@ class FakeEngine(socketserver.ThreadingUnixStreamServer):
         self.last_words = None
         #: How many of the next look-ups of an image find none.
         self.absences = 0
+        #: The one event that a build or a pull reports.
+        self.event = {}
         self.created = []
         self.requests = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -52,6 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self.reply({"message": "No such image"}, 404)
             else:
                 self.reply({"Id": "sha256:1"})
+        elif path in ("/build", "/images/create"):
+            self.reply(engine.event)
         elif path == "/containers/create":
             engine.created.append(json.loads(body))
             self.reply({"Id": f"c{len(engine.created)}"})
@@ -87,6 +91,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Api-Version", "1.45")
+        if self.close_connection:
+            self.send_header("Connection", "close")
         if self.server.is_podman:
             self.send_header("Libpod-Api-Version", "5.4.2")
         self.end_headers()

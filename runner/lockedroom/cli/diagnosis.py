@@ -48,7 +48,7 @@ def examine(settings: SandboxSettings) -> Iterator[Check]:
         engine = connect()
         with closing(engine):
             with engine_errors("give its version"):
-                about = engine.request("GET", "/version")
+                about = engine.api.version()
             name = (about.get("Components") or [{}])[0].get("Name", "Engine")
             yield Check(
                 name=stage, status="held", seen=f"{name} {about['Version']} at {engine.address}"

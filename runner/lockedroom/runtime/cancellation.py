@@ -1,6 +1,5 @@
 """Ending a blocking call cleanly, when its async task is cancelled or Ctrl-C is pressed."""
 
-import _signal  # type: ignore[import-not-found]
 import signal
 import threading
 from collections.abc import Callable
@@ -36,17 +35,16 @@ class DeferredInterrupt:
     _is_deferring = _is_pending = False
 
     def __enter__(self) -> None:
-        # The wrappers in `signal` look each handler up in an enum, which slows a command by 4%.
         if (
             threading.get_ident() == threading.main_thread().ident
-            and _signal.getsignal(_signal.SIGINT) is signal.default_int_handler
+            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
         ):
             self._is_deferring = True
-            _signal.signal(_signal.SIGINT, self._defer)
+            signal.signal(signal.SIGINT, self._defer)
 
     def __exit__(self, *_: object) -> None:
         if self._is_deferring:
-            _signal.signal(_signal.SIGINT, signal.default_int_handler)
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         if self._is_pending:
             raise KeyboardInterrupt
 

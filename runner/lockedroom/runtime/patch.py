@@ -116,7 +116,9 @@ def _lines(content: bytes) -> list[bytes]:
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
     def marked(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
         for line in lines:
-            yield mark + line + b"\n\\ No newline at end of file\n" * (not line.endswith(b"\n"))
+            yield mark + line
+            if not line.endswith(b"\n"):
+                yield b"\n\\ No newline at end of file\n"
 
     def span(start: int, end: int) -> bytes:
         return b"%d,%d" % (start + (end > start), end - start)

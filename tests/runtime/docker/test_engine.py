@@ -8,6 +8,7 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 from docker.context import ContextAPI
 
@@ -143,24 +144,50 @@ def test_stopped_rootless_engine_needs_no_sudo(
 def test_refusal_in_the_middle_of_an_upload_keeps_its_reason(answer_with):
     answer_with(PONG, b'HTTP/1.1 500 No\r\nContent-Length: 19\r\n\r\n{"message": "full"}')
     with pytest.raises(SandboxError, match="refused to copy: full"), engine.engine_errors("copy"):
-        engine.connect().request("PUT", "/containers/c/archive", [bytes(1 << 20)] * 64)
+        engine.connect().api.put_archive("c", "/", iter([bytes(1 << 20)] * 64))
 
 
-@pytest.mark.parametrize("reply", [b"HTTP/1.1 200 OK\r\n\r\n{}", b"SSH-2.0\r\n", b""])
-def test_socket_that_is_not_an_engine(answer_with, reply):
-    answer_with(reply, reply)
+@pytest.mark.parametrize("replies", [[b"HTTP/1.1 200 OK\r\n\r\n{}"] * 2, [b"SSH-2.0\r\n"], [b""]])
+def test_socket_that_is_not_an_engine(answer_with, replies):
+    answer_with(*replies)
     with pytest.raises(SandboxError, match=r"Cannot reach Docker .* Check DOCKER_HOST"):
         engine.connect()
 
 
 def test_version_is_asked_for_if_a_proxy_drops_its_header(answer_with):
     answer_with(b"HTTP/1.1 200 OK\r\n\r\nOK", b'HTTP/1.1 200 OK\r\n\r\n{"ApiVersion": "1.41"}')
-    assert engine.connect().api_version == "1.41"
+    assert engine.connect().api.api_version == "1.41"
 
 
-def test_image_named_like_a_path_is_not_found(answer_with):
-    answer_with(PONG, b"HTTP/1.1 301 Moved\r\nLocation: /v1.45/images/Dockerfile/json\r\n\r\n")
-    assert engine.connect().find_image("./Dockerfile") is None
+@pytest.mark.parametrize("name", ["./a", "../a", "a//b", "/a"])
+def test_image_named_like_a_path_is_not_found(listen, name):
+    listen("system.sock")
+    assert engine.connect().find_image("a") and engine.connect().find_image(name) is None
+
+
+@pytest.mark.parametrize("by", ["DOCKER_CONTEXT", "config.json"])
+def test_missing_context_is_an_error(home, listen, monkeypatch, by):
+    listen("system.sock")
+    if by == "config.json":
+        (home / by).write_text(json.dumps({"currentContext": "gone"}))
+    else:
+        monkeypatch.setenv(by, "gone")
+    with pytest.raises(SandboxError, match="context 'gone' was not found"):
+        engine.connect()
+
+
+def test_damaged_config_is_named(home):
+    (home / "config.json").write_text(json.dumps({"auths": {"registry.test": 1}}))
+    with pytest.raises(SandboxError, match=r"config\.json"):
+        engine.connect()
+
+
+def test_requests_leave_no_socket_open(listen):
+    listen("system.sock")
+    connected, before = engine.connect(), psutil.Process().num_fds()
+    for number in range(20):
+        connected.find_image(f"image{number}")
+    assert psutil.Process().num_fds() < before + 10
 
 
 def test_tag_follows_the_dockerfile(monkeypatch):

@@ -158,6 +158,16 @@ def test_image_builds_with_a_broken_credential_helper(fake, helper, caplog, scri
     assert "docker-credential-test" in caplog.text
 
 
+@pytest.mark.parametrize("event", [{"errorDetail": {"message": "no room"}}, {"error": "no room"}])
+def test_failed_build_or_pull_gives_its_reason(fake, event):
+    fake.event, fake.absences = event, 2
+    with pytest.raises(SandboxError, match="did not build:\nno room"):
+        ensure_image(connect())
+    fake.absences = 2
+    with pytest.raises(InputError, match=r"cannot be pulled \(no room\)"):
+        ensure_image(connect(), "private/image")
+
+
 def test_working_helper_still_logs_in(fake, helper):
     helper("""echo '{"Username": "ada", "Secret": "key"}'""")
     fake.absences = 2

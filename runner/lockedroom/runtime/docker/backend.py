@@ -17,7 +17,7 @@ from lockedroom.records.environment import Check, ShellIdentity
 from lockedroom.runtime import base, cancellation
 from lockedroom.runtime.base import Program
 from lockedroom.runtime.docker import files, isolation
-from lockedroom.runtime.docker.channel import Call, Channel
+from lockedroom.runtime.docker.channel import Channel, SupervisorCall
 from lockedroom.runtime.docker.container import Container
 from lockedroom.runtime.docker.engine import Engine, connect
 from lockedroom.runtime.docker.image import Image, ensure_image
@@ -39,8 +39,8 @@ class DockerBackend:
 
     def __init__(self, case: Case, settings: SandboxSettings) -> None:
         self._settings = settings
-        self._shell_turn = _Turn(threading.Lock())
-        self._call_turn = _Turn(threading.Semaphore(CALLS_AT_ONCE))
+        self._shell_lock = _CancellableLock(threading.Lock())
+        self._call_slots = _CancellableLock(threading.Semaphore(CALLS_AT_ONCE))
         with ExitStack() as cleanup:
             engine = connect()
             cleanup.callback(engine.close)
@@ -51,12 +51,12 @@ class DockerBackend:
             self._cleanup = cleanup.pop_all()
 
     def run(self, command: str, timeout: float, keep: int) -> RawResult:
-        with self._shell_turn, self._channel.run(command, timeout, keep) as call:
+        with self._shell_lock, self._channel.run(command, timeout, keep) as call:
             return self._finish(call, timeout)
 
     def exec(self, program: Program, stdin: bytes, timeout: float, keep: int) -> RawResult:
         request = self._exec_request(program, timeout, keep) | {"stdin": bool(stdin)}
-        with self._call_turn, self._channel.open(request) as call:
+        with self._call_slots, self._channel.open(request) as call:
             if stdin and call.write(stdin):
                 call.end_input()
             return self._finish(call, timeout)
@@ -67,15 +67,15 @@ class DockerBackend:
         return ContainerProgram(self._channel, call, self._settings)
 
     def read(self, path: str, offset: int, size: int) -> tuple[bytes, int]:
-        with self._call_turn:
+        with self._call_slots:
             return files.read(self._channel, path, offset, size)
 
     def put(self, path: str, members: Iterable[Member]) -> None:
-        with self._call_turn:
+        with self._call_slots:
             files.put(self._channel, path, members)
 
     def get(self, path: str, *, contents: bool) -> Generator[Member, None, None]:
-        with self._call_turn:
+        with self._call_slots:
             yield from files.get(self._channel, path, contents=contents)
 
     def take_reads(self, *, ask: bool = False) -> Reads | None:
@@ -129,7 +129,7 @@ class DockerBackend:
                 versions={
                     "bash": facts.bash,
                     "python": facts.python,
-                    "engine API": engine.api_version,
+                    "engine API": engine.api.api_version,
                     "runtime": runtime,
                 },
                 image=f"{image.name}@{image.id}",
@@ -177,7 +177,7 @@ class DockerBackend:
         }
         return {"op": "exec", "timeout": timeout, "keep": keep, **details}
 
-    def _finish(self, call: Call, timeout: float) -> RawResult:
+    def _finish(self, call: SupervisorCall, timeout: float) -> RawResult:
         result = _await_result(call, self._settings)
         if result.status is None:
             return dataclasses.replace(result, notes=(timeout_note(timeout), *result.notes))
@@ -187,7 +187,7 @@ class DockerBackend:
 class ContainerProgram:
     """A `RunningProgram` in the container."""
 
-    def __init__(self, channel: Channel, call: Call, settings: SandboxSettings) -> None:
+    def __init__(self, channel: Channel, call: SupervisorCall, settings: SandboxSettings) -> None:
         self._channel = channel
         self._call = call
         self._settings = settings
@@ -220,7 +220,7 @@ class ContainerProgram:
         return dataclasses.replace(result, status=status, stdout=Output())
 
 
-class _Turn:
+class _CancellableLock:
     """A lock that a cancelled call stops waiting for."""
 
     def __init__(self, lock: "threading.Lock | threading.Semaphore") -> None:
@@ -234,7 +234,9 @@ class _Turn:
         self._lock.release()
 
 
-def _await_result(call: Call, settings: SandboxSettings, timeout: float | None = None) -> RawResult:
+def _await_result(
+    call: SupervisorCall, settings: SandboxSettings, timeout: float | None = None
+) -> RawResult:
     return raw_result(call.finished(timeout), bytes(call.stdout), bytes(call.stderr), settings)
 
 

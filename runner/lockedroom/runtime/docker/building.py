@@ -8,12 +8,12 @@ import tempfile
 import threading
 from collections import deque
 from pathlib import Path
+from typing import Any
 
 from lockedroom.common.errors import SandboxError
 from lockedroom.common.logs import log
-from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors
+from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors, reason
 from lockedroom.runtime.docker.logins import registry_login
-from lockedroom.runtime.docker.sdk import own_errors
 
 PUBLIC_BASE = "docker.io/library/debian:bookworm-slim"
 LOCAL_BASE = "lockedroom-base:bookworm"
@@ -30,7 +30,7 @@ def build(engine: Engine, dockerfile: bytes, tag: str) -> None:
     base = _ensure_base(engine)
     log.warning("Building the sandbox image. This happens once and takes under a minute.")
     last_lines: deque[str] = deque(maxlen=8)
-    with engine_errors("build the image"), own_errors():
+    with engine_errors("build the image"):
         for event in engine.api.build(
             fileobj=io.BytesIO(dockerfile),
             tag=tag,
@@ -41,9 +41,9 @@ def build(engine: Engine, dockerfile: bytes, tag: str) -> None:
             forcerm=True,
             decode=True,
         ):
-            if "error" in event:
+            if failure := _failure_in(event):
                 raise SandboxError(
-                    "\n".join(["The image did not build:", *last_lines, event["error"].strip()])
+                    "\n".join(["The image did not build:", *last_lines, failure])
                     + "\nCheck that this machine reaches Debian's packages, or pass --image."
                 )
             for line in event.get("stream", "").splitlines():
@@ -74,7 +74,7 @@ def _ensure_base(engine: Engine) -> str:
                 f"mmdebstrap failed:\n{made.stderr[-800:]}\n"
                 "Check that this machine reaches Debian's packages, or pass --image."
             )
-        with engine_errors("import the base image"), own_errors():
+        with engine_errors("import the base image"):
             engine.api.import_image_from_file(str(root), *LOCAL_BASE.split(":"))
     return LOCAL_BASE
 
@@ -82,25 +82,32 @@ def _ensure_base(engine: Engine) -> str:
 def pull(engine: Engine, name: str) -> str | None:
     """Return why the pull failed, or None. docker-py puts no time limit on one."""
     log.warning(f"Pulling {name}.")
-    events: queue.SimpleQueue[dict[str, str] | None] = queue.SimpleQueue()
+    events: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
 
     def download() -> None:
         try:
-            with own_errors():
-                login = registry_login(name)
-                for event in engine.api.pull(name, auth_config=login, stream=True, decode=True):
-                    events.put(event)
+            login = registry_login(name)
+            for event in engine.api.pull(name, auth_config=login, stream=True, decode=True):
+                events.put(event)
         except ENGINE_FAILURES as error:
-            events.put({"error": str(error)})
+            events.put({"error": reason(error)})
         events.put(None)
 
     threading.Thread(target=download, daemon=True).start()
     timeout = FIRST_ANSWER_TIMEOUT
     try:
         while (event := events.get(timeout=timeout)) is not None:
-            if "error" in event:
-                return event["error"]
+            if failure := _failure_in(event):
+                return failure
             timeout = DOWNLOAD_TIMEOUT
     except queue.Empty:
         return f"no answer in {timeout} s"
     return None
+
+
+def _failure_in(event: dict[str, Any]) -> str | None:
+    """Return the error in a build's or a pull's event. `error` is deprecated from API 1.48."""
+    detail = event.get("errorDetail") or {}
+    if not detail and not event.get("error"):
+        return None
+    return str(detail.get("message") or event.get("error") or detail).strip()

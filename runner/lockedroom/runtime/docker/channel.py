@@ -79,46 +79,46 @@ def supervisor_source() -> bytes:
 class Channel:
     """Routes frames to their calls. After any fault it stays broken.
 
-    There is no reading thread, which would add a hand-over to every command. One of the threads
-    that are waiting reads for them all. Ctrl-C is held back while frames are sent or received,
-    since it could otherwise lose bytes, or send them twice.
+    One of the waiting threads reads for them all, since a reader thread would add a thread switch
+    to every command. Ctrl-C is held back while frames are sent or received, since it could
+    otherwise lose bytes, or send them twice.
     """
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         #: Guards the fields of the channel and of its calls.
         self.changed = threading.Condition()
-        self._calls: dict[int, Call] = {}
+        self._calls: dict[int, SupervisorCall] = {}
         self._last_id = 0
-        #: What calls have reported opening, until somebody takes it.
+        #: The files that calls have opened since the last `take_reads`.
         self.reads = Reads()
         self._has_reader = False
         self._fault: str | None = None
         self.send(supervisor_source())
 
-    def open(self, request: Json, *, streamed: bool = False) -> "Call":
+    def open(self, request: Json, *, streamed: bool = False) -> "SupervisorCall":
         """Send a request, which holds its `timeout` and how many bytes to `keep` of each end.
 
         A `streamed` call's stdout arrives as it is written, and none of it is dropped.
         """
-        encoded = json.dumps({**request, "window": WINDOW * streamed}).encode()
+        encoded = json.dumps({**request, "window": WINDOW if streamed else 0}).encode()
         return self._open(Kind.REQUEST, encoded, request["timeout"], request["keep"], streamed)
 
-    def run(self, command: str, timeout: float, keep: int) -> "Call":
-        """Send a command to the shell. JSON, there and back, would add a tenth to a quick one."""
+    def run(self, command: str, timeout: float, keep: int) -> "SupervisorCall":
+        """Send a command to the shell, in a binary frame, which is faster than JSON."""
         encoded = COMMAND.pack(timeout, keep) + command.encode()
         return self._open(Kind.RUN, encoded, timeout, keep, False)
 
     def _open(
         self, kind: Kind, payload: bytes, timeout: float, keep: int, streamed: bool
-    ) -> "Call":
+    ) -> "SupervisorCall":
         cancellation.checkpoint()
         call = None
         try:
             with cancellation.DeferredInterrupt():
                 with self.changed:
                     self._last_id += 1
-                    call = Call(self, self._last_id, timeout, keep, streamed)
+                    call = SupervisorCall(self, self._last_id, timeout, keep, streamed)
                     self._calls[call.id] = call
                 self._send(Frame(call.id, kind, payload).encode())
         except BaseException:
@@ -200,7 +200,7 @@ class Channel:
             return self._fault
 
 
-class Call:
+class SupervisorCall:
     """One request and the frames that belong to it. Leaving its `with` block cancels it.
 
     A `timeout` here is the caller's own, and raises TimeoutError. A supervisor that misses the

@@ -1,7 +1,7 @@
 """Creating and removing a sandbox's container and volume, and those that dead runs left."""
 
 import hashlib
-import json
+import socket
 import tarfile
 import time
 from collections.abc import Iterator, Mapping
@@ -10,19 +10,22 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+from docker.errors import APIError, NotFound
+
 from lockedroom.common.directories import RunDirectory
 from lockedroom.common.errors import InputError
 from lockedroom.common.logs import log
 from lockedroom.common.settings import LimitName, SandboxSettings
 from lockedroom.runtime.docker import refusals
 from lockedroom.runtime.docker.channel import bootstrap
-from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors
+from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors, reason
 from lockedroom.runtime.docker.image import Image
 from lockedroom.runtime.docker.policy import LABEL, container_policy
-from lockedroom.runtime.docker.stream import Socket, Stream
-from lockedroom.runtime.docker.transport import NotFound, Refused
+from lockedroom.runtime.docker.stream import Stream
 
 REMOVAL_TIMEOUT = 10
+# How Docker and Podman answer a removal while their own is under way.
+_BEING_REMOVED = (HTTPStatus.CONFLICT, HTTPStatus.INTERNAL_SERVER_ERROR)
 
 
 class Container:
@@ -30,6 +33,7 @@ class Container:
 
     def __init__(self, engine: Engine, image: Image, settings: SandboxSettings) -> None:
         self._engine = engine
+        self._api = engine.api
         self._image = image
         self._settings = settings
         kind = "engine-" + hashlib.sha256(engine.address.encode()).hexdigest()[:12]
@@ -52,8 +56,8 @@ class Container:
             try:
                 while (connection := self._launch(mounts)) is None:
                     log.info(f"starting again without {', '.join(sorted(self._refused_limits))}")
-            except Refused as error:
-                said, binds = str(error), {} if copy else folders
+            except APIError as error:
+                said, binds = reason(error), {} if copy else folders
                 known = refusals.explain(
                     said, self._engine, self._settings, self._image.name, binds
                 )
@@ -65,7 +69,7 @@ class Container:
 
     def inspect(self) -> dict[str, Any]:
         with engine_errors("describe the container"):
-            return dict(self._engine.request("GET", f"/containers/{self.id}/json"))
+            return self._api.inspect_container(self.id)
 
     def remove(self) -> None:
         self._attachment.close()
@@ -76,15 +80,15 @@ class Container:
                 return
         self._remove_labelled(self._directory)
 
-    def _launch(self, mounts: dict[str, dict[str, Any]]) -> Socket | None:
+    def _launch(self, mounts: dict[str, dict[str, Any]]) -> socket.socket | None:
         """Create and start it. Return None if a waived limit was refused, and is now left out."""
         try:
             created = self._create(self._policy(mounts))
             self.id, self.warnings = created["Id"], created.get("Warnings") or []
-            connection: Socket = self._attachment.enter_context(self._engine.attach(self.id))
-            self._engine.request("POST", f"/containers/{self.id}/start")
-        except Refused as error:
-            limit = refusals.refused_limit(str(error))
+            connection = self._attachment.enter_context(self._api.attached(self.id))
+            self._api.start(self.id)
+        except APIError as error:
+            limit = refusals.refused_limit(reason(error))
             if limit is None or limit not in set(self._settings.waive_limit) - self._refused_limits:
                 raise
             self._refused_limits.add(limit)
@@ -109,8 +113,8 @@ class Container:
 
     def _create(self, policy: dict[str, Any]) -> dict[str, Any]:
         try:
-            created: dict[str, Any] = self._engine.request("POST", "/containers/create", policy)
-        except Refused as error:
+            return dict(self._api.create_container_from_config(policy))
+        except APIError as error:
             runtime, known = self._settings.runtime, self._engine.info.get("Runtimes") or {}
             if runtime and runtime not in known:
                 raise InputError(
@@ -118,31 +122,30 @@ class Container:
                     f"daemon.json, or pass one of: {', '.join(known)}."
                 ) from error
             raise
-        return created
 
     def _copy_to_volume(self, root: Path, path: str) -> dict[str, Any]:
         """Fill a volume, through a container that mounts it writable and never runs."""
         self._has_volume = True
         name = f"lockedroom-{self._directory.id}{path.replace('/', '-')}"
-        volume = {"Name": name, "Labels": {LABEL: self._directory.id}}
-        self._engine.request("POST", "/volumes/create", volume)
+        self._api.create_volume(name, labels={LABEL: self._directory.id})
         mount = {"Type": "volume", "Source": name, "VolumeOptions": {"NoCopy": True}}
         policy = self._policy({path: mount})
         policy["HostConfig"]["Mounts"][0]["ReadOnly"] = False
         loader = self._create(policy)["Id"]
-        self._engine.request("PUT", f"/containers/{loader}/archive", _tar_stream(root), path=path)
+        self._api.put_archive(loader, path, _tar_stream(root))
         self._remove_container(loader)
         return mount
 
     def _remove_labelled(self, directory: RunDirectory) -> None:
-        request, labelled = self._engine.request, json.dumps({"label": [f"{LABEL}={directory.id}"]})
+        labelled: dict[str, Any] = {"label": f"{LABEL}={directory.id}"}
         try:
-            for container in request("GET", "/containers/json", all=1, filters=labelled):
+            for container in self._api.containers(all=True, filters=labelled):
                 self._remove_container(container["Id"])
-            for volume in request("GET", "/volumes", filters=labelled).get("Volumes") or ():
-                request("DELETE", f"/volumes/{volume['Name']}", force=1)
+            for volume in self._api.volumes(labelled).get("Volumes") or ():
+                with suppress(NotFound):
+                    self._api.remove_volume(volume["Name"])
         except ENGINE_FAILURES as error:
-            log.info(f"run {directory.id} is left for the next one to remove: {error}")
+            log.info(f"run {directory.id} is left for the next one to remove: {reason(error)}")
             directory.abandon()
         else:
             directory.release()
@@ -152,19 +155,15 @@ class Container:
         deadline = time.monotonic() + REMOVAL_TIMEOUT
         while True:
             try:
-                self._engine.request("DELETE", f"/containers/{container}", v=1, force=1)
+                self._api.remove_container(container, v=True, force=True)
+                return
             except NotFound:
                 return
-            except Refused as error:
-                racing = error.status in (
-                    HTTPStatus.CONFLICT,
-                    HTTPStatus.INTERNAL_SERVER_ERROR,
-                )
+            except APIError as error:
+                racing = error.status_code in _BEING_REMOVED
                 if not racing or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
-            else:
-                return
 
 
 def _bind(root: Path) -> dict[str, Any]:

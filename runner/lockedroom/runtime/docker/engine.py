@@ -1,24 +1,20 @@
 """Connecting to the container engine, and explaining why a connection failed."""
 
 import functools
-import json
-import os
-import re
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlencode
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import urllib3
+from docker.errors import APIError, DockerException, NotFound
 
 from lockedroom.common.errors import SandboxError
 from lockedroom.runtime.docker import sockets
-from lockedroom.runtime.docker.transport import TIMEOUT, NotFound, Refused, Transport, UnixTransport
+from lockedroom.runtime.docker.client import Client, chosen_target
 
-if TYPE_CHECKING:
-    from lockedroom.runtime.docker.sdk import Client
-
-ENGINE_FAILURES = (Refused, OSError)
+# What docker-py raises. Those of requests are OSErrors, and a streamed reply raises urllib3's.
+ENGINE_FAILURES = (DockerException, OSError, urllib3.exceptions.HTTPError)
 # An engine runs several programs to describe itself, so a batch's sandboxes share one description
 # for this many seconds. Isolation is never judged by it alone.
 INFO_LIFETIME = 10
@@ -41,70 +37,30 @@ class NoPermission(SandboxError):
 
 
 class Engine:
-    """An engine that has answered. A request raises Refused or OSError."""
+    """An engine that has answered. Calls to `api`, docker-py's client, raise ENGINE_FAILURES."""
 
-    def __init__(self, target: dict[str, Any]) -> None:
-        """Connect to `target`, which holds docker-py's `base_url` and any `tls`."""
-        self.address: str = target["base_url"]
-        self._target = target
-        self._transport = _transport_for(target)
-        pong = self._transport.send("GET", "/_ping", None, {}, TIMEOUT)
-        pong.require_success()
-        self.is_podman = "libpod-api-version" in pong.headers
-        self.api_version = pong.headers.get("api-version") or self._ask_for_version()
-
-    def request(
-        self,
-        method: str,
-        path: str,
-        body: dict[str, Any] | Iterable[bytes] | None = None,
-        /,
-        *,
-        timeout: float = TIMEOUT,
-        **query: object,
-    ) -> Any:
-        """Call the Docker API, with JSON or a tar as the body, and return its JSON reply."""
-        content, kind = (
-            (json.dumps(body).encode(), "json") if isinstance(body, dict) else (body, "x-tar")
-        )
-        headers = {} if body is None else {"Content-Type": f"application/{kind}"}
-        reply = self._transport.send(method, self._url(path, query), content, headers, timeout)
-        reply.require_success()
-        try:
-            return json.loads(reply.body) if reply.body.strip() else None
-        except ValueError:
-            raise ConnectionError("its reply was not JSON") from None
+    def __init__(self, address: str, api: Client) -> None:
+        self.address = address
+        self.api = api
+        self.is_podman = api.ping_engine()
 
     def find_image(self, name: str) -> dict[str, Any] | None:
         """Return the engine's description of an image, if it has it. Raises SandboxError."""
-        with engine_errors(f"look for the image '{name}'"), suppress(NotFound):
-            return dict(self.request("GET", f"/images/{name}/json"))
+        # The engine would redirect a name like `./a` to the image `a`.
+        if {"", ".", ".."}.isdisjoint(name.split("/")):
+            with engine_errors(f"look for the image '{name}'"), suppress(NotFound):
+                return self.api.inspect_image(name)
         return None
 
-    def attach(self, container: str) -> AbstractContextManager[Any]:
-        """Open the socket of a container's stdin and output. Do so before it starts."""
-        # With detach keys, Podman would watch the stream for two bytes that files may hold.
-        wanted = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": ""}
-        return self._transport.upgrade(self._url(f"/containers/{container}/attach", wanted))
-
     def close(self) -> None:
-        self._transport.close()
-        if "api" in vars(self):
-            self.api.close()
-
-    @functools.cached_property
-    def api(self) -> "Client":
-        """docker-py's client. Use it inside `sdk.own_errors`."""
-        from lockedroom.runtime.docker import sdk
-
-        return sdk.open_client(self._target, self.api_version)
+        self.api.close()
 
     @functools.cached_property
     def info(self) -> dict[str, Any]:
         expiry, info = _recent_info.get(self.address, (0, {}))
         if time.monotonic() >= expiry:
             with engine_errors("describe itself"):
-                info = self.request("GET", "/info")
+                info = self.api.info()
             _recent_info[self.address] = time.monotonic() + INFO_LIFETIME, info
         return info
 
@@ -124,86 +80,57 @@ class Engine:
     def is_local(self) -> bool:
         return self.address.startswith(("unix:", "http+unix:"))
 
-    def _ask_for_version(self) -> str:
-        """For an engine behind a proxy that drops headers."""
-        try:
-            reply = self._transport.send("GET", "/version", None, {}, TIMEOUT)
-            return str(json.loads(reply.body)["ApiVersion"])
-        except (ValueError, LookupError, TypeError):
-            raise ConnectionError("what answers there is not a container engine") from None
-
-    def _url(self, path: str, query: dict[str, Any]) -> str:
-        address = f"/v{self.api_version}{quote(path, safe='/:')}"
-        return f"{address}?{urlencode(query)}" if query else address
-
 
 _recent_info: dict[str, tuple[float, dict[str, Any]]] = {}
 
 
 def connect() -> Engine:
     """Connect to DOCKER_HOST, the current context, or else the first usual socket that answers."""
-    try:
-        chosen = _chosen_target()
-    except (*ENGINE_FAILURES, ValueError) as error:
-        raise SandboxError(
-            f"Cannot use Docker's settings: {error}. Check DOCKER_HOST and the current context."
-        ) from error
-    targets = [chosen] if chosen else [{"base_url": each} for each in sockets.usual_addresses()]
     failures: list[SandboxError] = []
-    for target in targets:
+    for address, api in _clients():
         try:
-            return Engine(target)
-        except (*ENGINE_FAILURES, ValueError) as error:
-            failure = _diagnose(error, target["base_url"])
+            return Engine(address, api)
+        except ENGINE_FAILURES as error:
+            api.close()
+            failure = _diagnose(error, address)
             if not isinstance(failure, NoEngine | EngineNotRunning | NoPermission):
                 raise failure from error
             failures.append(failure)
     raise failures[0]
 
 
-def _chosen_target() -> dict[str, Any] | None:
-    host = os.environ.get("DOCKER_HOST")
-    if host and _socket_path(host):
-        return {"base_url": host}
-    if not host and not _may_have_context():
-        return None
-    from lockedroom.runtime.docker import sdk
-
-    return sdk.chosen_target()
-
-
-def _may_have_context() -> bool:
-    for folder in filter(None, [os.environ.get("DOCKER_CONFIG"), os.path.expanduser("~/.docker")]):
-        with suppress(OSError):
-            if b"currentContext" in Path(folder, "config.json").read_bytes():
-                return True
-    return "DOCKER_CONTEXT" in os.environ
-
-
-def _transport_for(target: dict[str, Any]) -> Transport:
-    if path := _socket_path(target["base_url"]):
-        return UnixTransport(path)
-    from lockedroom.runtime.docker import sdk
-
-    return sdk.SdkTransport(target)
-
-
-def _socket_path(address: str) -> str | None:
-    match = re.fullmatch(r"(?:http\+)?unix://(/.+)", address.strip())
-    return match[1] if match else None
+def _clients() -> Iterator[tuple[str, Client]]:
+    """Yield each address to try, with a client for it."""
+    try:
+        chosen = chosen_target()
+        targets = [chosen] if chosen else [{"base_url": each} for each in sockets.usual_addresses()]
+        for target in targets:
+            yield target["base_url"], Client(**target)
+    # docker-py raises a bare Exception for a damaged context.
+    except Exception as error:
+        raise SandboxError(
+            f"Cannot use Docker's settings: {error}. "
+            "Check DOCKER_HOST, DOCKER_CONTEXT and Docker's config.json."
+        ) from error
 
 
 @contextmanager
 def engine_errors(doing: str) -> Iterator[None]:
+    """Turn docker-py's errors into a SandboxError that says what was being done."""
     try:
         yield
-    except Refused as error:
-        raise SandboxError(f"The engine refused to {doing}: {error}") from error
-    except OSError as error:
+    except APIError as error:
+        raise SandboxError(f"The engine refused to {doing}: {reason(error)}") from error
+    except ENGINE_FAILURES as error:
         raise SandboxError(
-            f"The engine stopped answering when asked to {doing}: {_root_cause(error)}. "
+            f"The engine stopped answering when asked to {doing}: {reason(error)}. "
             "Check it with `lockedroom doctor`."
         ) from error
+
+
+def reason(error: BaseException) -> str:
+    """Return the engine's or the system's message, without what docker-py adds around it."""
+    return str(error.explanation if isinstance(error, APIError) else _root_cause(error))
 
 
 def _diagnose(error: BaseException, address: str) -> SandboxError:
@@ -217,7 +144,8 @@ def _diagnose(error: BaseException, address: str) -> SandboxError:
             + (f"start your rootless engine: {rootless}." if rootless else "use rootless Docker.")
         )
     if not isinstance(cause, FileNotFoundError | ConnectionRefusedError):
-        return SandboxError(f"Cannot reach Docker at {address}: {cause}. Check DOCKER_HOST.")
+        said = " ".join(str(cause).split())
+        return SandboxError(f"Cannot reach Docker at {address}: {said}. Check DOCKER_HOST.")
     known = sockets.way_to_start(address)
     ways = [known] if known else sockets.ways_to_start_any()
     if isinstance(cause, FileNotFoundError) and not ways:

@@ -11,7 +11,7 @@ from typing import Any
 from lockedroom.cases.members import Kind, Member
 from lockedroom.common.errors import InputError
 from lockedroom.common.jsonish import Json
-from lockedroom.runtime.docker.channel import INPUT_CHUNK, Call, Channel
+from lockedroom.runtime.docker.channel import INPUT_CHUNK, Channel, SupervisorCall
 from lockedroom.runtime.docker.results import local_errno
 
 # A member's kind, mode, time and size, and the lengths of its name and its link's target.
@@ -63,7 +63,7 @@ def _request(op: str, path: str, timeout: float, **details: object) -> Json:
     return {"op": op, "path": path, "timeout": timeout, "keep": KEEP, "stdin": False, **details}
 
 
-def _require_success(call: Call, path: str) -> None:
+def _require_success(call: SupervisorCall, path: str) -> None:
     status = call.finished().status
     if status != 0:
         number = errno.ETIMEDOUT if status is None else local_errno(status)
@@ -108,7 +108,7 @@ def _read_exactly(source: io.BufferedIOBase, size: int) -> bytes:
 class _CallOutput(io.RawIOBase):
     """A call's stdout as a file. Its end raises OSError if the call failed."""
 
-    def __init__(self, call: Call, path: str) -> None:
+    def __init__(self, call: SupervisorCall, path: str) -> None:
         self._call, self._path = call, path
         self._chunk = memoryview(b"")
 

@@ -1,7 +1,4 @@
-"""Finding the sandbox's image, and making it on first use.
-
-What makes an image is imported only when one is missing, since it loads slowly.
-"""
+"""Finding the sandbox's image, and making it on first use."""
 
 import hashlib
 import json
@@ -11,6 +8,7 @@ from dataclasses import dataclass
 from lockedroom.common import bundled
 from lockedroom.common.directories import job_lock
 from lockedroom.common.errors import InputError, SandboxError
+from lockedroom.runtime.docker.building import build, pull
 from lockedroom.runtime.docker.engine import Engine
 from lockedroom.runtime.docker.packages import Package, installer_source, parse_packages
 
@@ -53,6 +51,7 @@ def _with_packages(engine: Engine, base: Image, packages: Sequence[Package]) -> 
     tag = derived_tag(base.id, packages)
     if image := _inspect(engine, tag):
         return image
+    # Imported late, since few runs need it and it loads slowly.
     from lockedroom.runtime.docker.installer import install_packages
 
     with job_lock(tag.replace(":", "-")):
@@ -65,8 +64,6 @@ def _pull_or_build(engine: Engine, name: str | None) -> Image:
     tag = name or default_tag()
     if image := _inspect(engine, tag):
         return image
-    from lockedroom.runtime.docker.building import build, pull
-
     with job_lock("image"):
         if not _inspect(engine, tag):
             if name is None:

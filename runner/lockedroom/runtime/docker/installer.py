@@ -5,20 +5,23 @@ and command. So the mirror settings go through stdin, which the engine does not 
 """
 
 import json
+import socket
 import struct
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from docker.errors import APIError
+
 from lockedroom.common.errors import InputError, SandboxError
 from lockedroom.common.logs import log
 from lockedroom.common.text import printable, shorten
+from lockedroom.runtime.docker.client import TIMEOUT
 from lockedroom.runtime.docker.credentials import redact
-from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors
+from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors, reason
 from lockedroom.runtime.docker.mirrors import read_mirrors
 from lockedroom.runtime.docker.packages import Package, installer_source
-from lockedroom.runtime.docker.transport import Refused
 
 PACKAGES_LABEL = "lockedroom.packages"
 BUILD_TIMEOUT = 3600
@@ -38,9 +41,7 @@ def install_packages(engine: Engine, base_id: str, packages: Sequence[Package], 
     log.warning(f"Building an image with {names}. This happens once.")
     request = _request(packages)
     with ExitStack() as cleanup, engine_errors("build the image"):
-        container = engine.request("POST", "/containers/create", _container_config(base_id, names))[
-            "Id"
-        ]
+        container = engine.api.create_container_from_config(_container_config(base_id, names))["Id"]
         cleanup.callback(_remove, engine, container)
         connection = _start(engine, container, cleanup)
         connection.settimeout(BUILD_TIMEOUT)
@@ -95,13 +96,13 @@ def _container_config(base_id: str, names: str) -> dict[str, Any]:
     }
 
 
-def _start(engine: Engine, container: str, cleanup: ExitStack) -> Any:
+def _start(engine: Engine, container: str, cleanup: ExitStack) -> socket.socket:
     """Start the container, and return the socket of its stdin and its output."""
     try:
-        connection = cleanup.enter_context(engine.attach(container))
-        engine.request("POST", f"/containers/{container}/start")
-    except Refused as error:
-        if "python3" in str(error):
+        connection = cleanup.enter_context(engine.api.attached(container))
+        engine.api.start(container)
+    except APIError as error:
+        if "python3" in reason(error):
             raise InputError(
                 "--with needs python3 on the image's PATH. Choose another --image."
             ) from None
@@ -109,7 +110,7 @@ def _start(engine: Engine, container: str, cleanup: ExitStack) -> Any:
     return connection
 
 
-def _lines(connection: Any) -> Iterator[bytes]:
+def _lines(connection: socket.socket) -> Iterator[bytes]:
     """Yield the container's output by lines."""
     pending = b""
     with connection.makefile("rb") as stream:
@@ -155,29 +156,23 @@ def _commit(engine: Engine, container: str, base_id: str, tag: str) -> None:
     # Podman can copy its own proxy variables, with their passwords, into a container.
     base = engine.find_image(base_id) or {}
     inherited = (base.get("Config") or {}).get("Env") or ()
-    for entry in engine.request("GET", f"/containers/{container}/json")["Config"].get("Env") or ():
+    for entry in engine.api.inspect_container(container)["Config"].get("Env") or ():
         name = entry.partition("=")[0]
         if name.lower().endswith("_proxy") and entry not in inherited:
             changes.append(f'ENV {name}=""')
     repository, _, version = tag.partition(":")
     # The engine is silent until it has written the whole layer.
-    engine.request(
-        "POST",
-        "/commit",
-        {},
-        timeout=BUILD_TIMEOUT,
-        container=container,
-        repo=repository,
-        tag=version,
-        pause=0,
-        changes="\n".join(changes),
-    )
+    engine.api.timeout = BUILD_TIMEOUT
+    try:
+        engine.api.commit(container, repository, version, pause=False, changes="\n".join(changes))
+    finally:
+        engine.api.timeout = TIMEOUT
 
 
 def _remove(engine: Engine, container: str) -> None:
     """Return once the container is gone. The engine may be removing it already."""
     with suppress(*ENGINE_FAILURES):
-        engine.request("DELETE", f"/containers/{container}", v=1, force=1)
+        engine.api.remove_container(container, v=True, force=True)
         return
     with suppress(*ENGINE_FAILURES):
-        engine.request("POST", f"/containers/{container}/wait", timeout=60, condition="removed")
+        engine.api.wait(container, timeout=60, condition="removed")

@@ -29,8 +29,10 @@ def container_policy(
     `without` names the waived limits that the engine has refused.
     """
     is_podman = engine.is_podman
-    # Podman would otherwise fill it with what the image has there.
-    scratch = f"rw,exec,nosuid,nodev,size={settings.scratch}" + ",notmpcopyup" * is_podman
+    scratch = f"rw,exec,nosuid,nodev,size={settings.scratch}"
+    if is_podman:
+        # Podman would otherwise fill it with what the image has there.
+        scratch += ",notmpcopyup"
     # `cp -a`, tar and git need the folder itself to belong to the user.
     owner = "U" if is_podman else f"uid={NOBODY},gid={NOBODY}"
     tmpfs = {
@@ -48,8 +50,10 @@ def container_policy(
         "cpus": {"CpuPeriod": CPU_PERIOD, "CpuQuota": round(settings.cpus * CPU_PERIOD)},
         "pids": {"PidsLimit": settings.pids},
     }
+    security = ["no-new-privileges"]
     # Only when there would be no filter: an administrator's own profile may be stricter.
-    needs_profile = engine.defaults_to_no_seccomp and not is_podman
+    if engine.defaults_to_no_seccomp and not is_podman:
+        security.append("seccomp=builtin")
     # Counted over every container of this user. Podman's own default can be refused. A rootless
     # engine cannot go above its user's limit, so there the supervisor lowers what it inherits.
     nproc = [] if engine.is_rootless else [{"Name": "nproc", "Soft": 32768, "Hard": 32768}]
@@ -83,7 +87,7 @@ def container_policy(
             "IpcMode": "private",
             # No privilege now, and no setuid program gives any. The engine's seccomp profile stays.
             "CapDrop": ["ALL"],
-            "SecurityOpt": ["no-new-privileges", *["seccomp=builtin"] * needs_profile],
+            "SecurityOpt": security,
             # Only the tmpfs mounts can be written, and they vanish with the container.
             "ReadonlyRootfs": True,
             "Mounts": [

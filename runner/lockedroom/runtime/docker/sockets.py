@@ -38,8 +38,12 @@ def ways_to_start_rootless() -> list[str]:
     if sys.platform != "linux" or os.geteuid() == 0:
         return []
     config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    has_docker = os.path.exists(Path(config, "systemd/user/docker.service"))
-    return [_START_USER_DOCKER] * has_docker + [_START_USER_PODMAN] * bool(shutil.which("podman"))
+    ways = []
+    if os.path.exists(Path(config, "systemd/user/docker.service")):
+        ways.append(_START_USER_DOCKER)
+    if shutil.which("podman"):
+        ways.append(_START_USER_PODMAN)
+    return ways
 
 
 def ways_to_start_any() -> list[str]:

@@ -10,7 +10,7 @@ import time
 import weakref
 from contextlib import suppress
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 # The engine wraps output in packets of its own: the stream's number, padding, a length.
 PACKET = struct.Struct(">B3xI")
@@ -21,8 +21,8 @@ MAX_PAYLOAD = 64 << 10
 MAX_STDERR = 2000
 TOO_SLOW = "it did not answer in time"
 
-# What a Unix socket, a TLS socket and an SSH channel raise when they would have to wait.
-_WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError, TimeoutError)
+# What a plain socket and a TLS socket raise when they would have to wait.
+_WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 class Kind(IntEnum):
@@ -42,21 +42,10 @@ class StreamBroken(Exception):
     """The stream ended, stalled or carried something that is not a frame."""
 
 
-class Socket(Protocol):
-    """What a Unix socket, a TLS socket and an SSH channel have in common."""
-
-    def fileno(self) -> int: ...
-    def recv(self, size: int, /) -> bytes: ...
-    def send(self, data: bytes, /) -> int: ...
-    def settimeout(self, seconds: float, /) -> None: ...
-    def shutdown(self, how: int, /) -> None: ...
-    def close(self) -> None: ...
-
-
 class Stream:
     """One thread may receive while any others send."""
 
-    def __init__(self, connection: Socket) -> None:
+    def __init__(self, connection: socket.socket) -> None:
         connection.settimeout(0)
         self._socket = connection
         self._fd = connection.fileno()
@@ -84,7 +73,7 @@ class Stream:
                 except _WOULD_BLOCK:
                     if time.monotonic() >= deadline:
                         raise StreamBroken(TOO_SLOW) from None
-                    # Briefly, since an SSH channel's descriptor never says that it is writable.
+                    # Briefly, since TLS may be waiting to read, and another thread may close it.
                     self._writable.poll(10)
                 except (OSError, ValueError) as error:
                     raise self._ended() from error
@@ -113,9 +102,9 @@ class Stream:
         """Close the connection, and wake a thread that is waiting on it."""
         _open_streams.discard(self)
         with self._socket_lock:
-            with suppress(OSError, EOFError):
+            with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
-            with suppress(OSError, EOFError):
+            with suppress(OSError):
                 self._socket.close()
 
     def _unwrap_packets(self) -> None:

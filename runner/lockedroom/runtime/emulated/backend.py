@@ -90,9 +90,12 @@ class EmulatedBackend:
             answer = self._ask(request, timeout + OVERRUN)
         except WorkerLost as loss:
             answer = Answer(status=None if loss.timed_out else KILLED)
-            notes += [] if loss.timed_out else ["The emulator crashed, or met the memory limit."]
-        notes += [timeout_note(timeout)] * (answer.status is None)
-        notes += [RESTART_NOTE] * self._is_restart_unreported
+            if not loss.timed_out:
+                notes.append("The emulator crashed, or met the memory limit.")
+        if answer.status is None:
+            notes.append(timeout_note(timeout))
+        if self._is_restart_unreported:
+            notes.append(RESTART_NOTE)
         self._is_restart_unreported = False
         stdout = Output(answer.stdout, answer.stdout_total)
         return RawResult(
