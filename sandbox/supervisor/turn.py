@@ -24,7 +24,7 @@ class Turn:
             for name in ("out", "err", "done"):
                 fds.append(control.new_fifo(name, os.O_RDONLY))
             fds.append(control.new_file("cmd"))
-            # Kept open until the status comes, so that each pipe's closing does not wake us earlier.
+            # Kept open until the status comes, so that a pipe's closing does not wake us first.
             for name in ("out", "err"):
                 fds.append(control.open_writer(name))
         except OSError:

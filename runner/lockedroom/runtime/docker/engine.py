@@ -49,7 +49,7 @@ class Engine:
         # The engine would redirect a name like `./a` to the image `a`.
         if {"", ".", ".."}.isdisjoint(name.split("/")):
             with engine_errors(f"look for the image '{name}'"), suppress(NotFound):
-                return self.api.inspect_image(name)
+                return dict(self.api.inspect_image(name))  # type: ignore[no-untyped-call]
         return None
 
     def close(self) -> None:

@@ -41,7 +41,8 @@ def install_packages(engine: Engine, base_id: str, packages: Sequence[Package], 
     log.warning(f"Building an image with {names}. This happens once.")
     request = _request(packages)
     with ExitStack() as cleanup, engine_errors("build the image"):
-        container = engine.api.create_container_from_config(_container_config(base_id, names))["Id"]
+        config = _container_config(base_id, names)
+        container = engine.api.create_container_from_config(config)["Id"]  # type: ignore[no-untyped-call]
         cleanup.callback(_remove, engine, container)
         connection = _start(engine, container, cleanup)
         connection.settimeout(BUILD_TIMEOUT)

@@ -51,7 +51,7 @@ class _SshConnection(HTTPConnection):
 
     def connect(self) -> None:
         self.sock, theirs = socket.socketpair()
-        self.sock.settimeout(self.timeout)  # type: ignore[arg-type]
+        self.sock.settimeout(self.timeout)
         with theirs:
             try:
                 # In its own session, ssh survives Ctrl-C and can still carry the clean-up.
@@ -67,7 +67,7 @@ class _SshConnection(HTTPConnection):
         self._waiter = threading.Thread(target=self._wait_for, args=(ssh,), daemon=True)
         self._waiter.start()
 
-    def getresponse(self) -> Any:  # type: ignore[override]
+    def getresponse(self) -> Any:
         try:
             return super().getresponse()
         except ConnectionError:
@@ -80,4 +80,4 @@ class _SshConnection(HTTPConnection):
 
 
 class _SshPool(HTTPConnectionPool):
-    ConnectionCls = _SshConnection  # type: ignore[assignment]
+    ConnectionCls = _SshConnection
