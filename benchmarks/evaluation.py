@@ -12,7 +12,7 @@ from benchmarks.measuring import row, seconds_and_peak
 from lockedroom import investigate
 from lockedroom.evaluation.generate.writing import generate
 from tests.support.helpers import LOCKEDROOM, results, write_files
-from tests.support.scripted import ScriptedModel, answer, bash
+from tests.support.scripted import ScriptedModel, answer, bash, tool_result
 from tests.support.solver import CODE, WITHDRAWN
 
 JOBS = 32
@@ -77,9 +77,7 @@ def prompts(top: Path) -> None:
 
 def explore(request: dict) -> dict:
     """Reads the summary and the weapon, then follows each sound code with one grep."""
-    outputs = [
-        json.loads(m["content"])["stdout"] for m in request["messages"] if m["role"] == "tool"
-    ]
+    outputs = [tool_result(m)["stdout"] for m in request["messages"] if m["role"] == "tool"]
     if not outputs:
         return bash("ls; cat case-summary.md evidence/weapon.md")
     lines = [line for line in outputs[-1].splitlines() if not WITHDRAWN.search(line)]

@@ -26,12 +26,7 @@ def main() -> None:
         case = write_files(Path(top, "case"), {"note.txt": NOTE})
         rounds = [(cpu_times(case, SHORT), cpu_times(case, LONG)) for _ in range(ROUNDS)]
     row("host CPU", f"{SHORT} steps", f"{LONG:,} steps", "ratio")
-    for label, left_out in {
-        "the whole process": [],
-        "without encoding": ["encoding"],
-        "without start-up": ["start-up"],
-        "without either": ["encoding", "start-up"],
-    }.items():
+    for label, left_out in {"the whole process": [], "without start-up": ["start-up"]}.items():
         pairs = [[t["whole"] - sum(t[part] for part in left_out) for t in pair] for pair in rounds]
         short, long = map(median, zip(*pairs, strict=True))
         row(label, f"{short:.2f} s", f"{long:.2f} s", f"{median(b / a for a, b in pairs):.1f}")

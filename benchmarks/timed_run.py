@@ -6,21 +6,12 @@ import time
 from pathlib import Path
 
 from lockedroom.cli import main
-from lockedroom.models.encoding import RequestEncoder
 from lockedroom.records.events import EndEvent, TurnEvent
 from lockedroom.records.writer import TraceWriter
 
 out = Path(sys.argv.pop(1))
-times = {"encoding": 0.0}
 turns: list[float] = []
-encode, add = RequestEncoder.encode, TraceWriter.add
-
-
-def timed_encode(*arguments: object) -> object:
-    began = time.thread_time()
-    body = encode(*arguments)
-    times["encoding"] += time.thread_time() - began
-    return body
+add = TraceWriter.add
 
 
 def timed_add(trace: TraceWriter, event: object) -> None:
@@ -31,8 +22,8 @@ def timed_add(trace: TraceWriter, event: object) -> None:
         whole = time.process_time()
         # All that is done once: before the model's first reply, and after its last.
         once = whole - (turns[-1] - turns[0])
-        out.write_text(json.dumps(times | {"whole": whole, "start-up": once}))
+        out.write_text(json.dumps({"whole": whole, "start-up": once}))
 
 
-RequestEncoder.encode, TraceWriter.add = timed_encode, timed_add
+TraceWriter.add = timed_add
 main()

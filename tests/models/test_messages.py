@@ -19,6 +19,7 @@ from lockedroom.models.base import (
 )
 from lockedroom.models.providers import resolve
 from lockedroom.models.remote import RemoteModel
+from lockedroom.records.results import TextPart
 from lockedroom.records.turns import ToolCall, Turn
 from tests.support.helpers import events
 from tests.support.scripted import Raw, answer, bash
@@ -79,7 +80,7 @@ def test_chat_is_kept_when_asked_for_and_in_an_old_trace(run, model):
 
 def test_turns_from_another_api_are_accepted(ask, model):
     calls = [ToolCall(id=f"functions.bash:{n}", name="bash", arguments={}) for n in range(2)]
-    outputs = [ToolOutput(call.id, "{}") for call in calls]
+    outputs = [ToolOutput(call.id, (TextPart("{}"),)) for call in calls]
     model.will(message(LOOK))
     ask([*START, Turn(calls=calls, carry={"reasoning": "Hm."}), *outputs])
     _, asked, answered = model.requests[0]["messages"]
@@ -90,9 +91,14 @@ def test_turns_from_another_api_are_accepted(ask, model):
 
 def test_refused_signatures_are_dropped_and_later_ones_kept(ask, model):
     model.always = thinks_then(LOOK)
-    history = [START[0], Prompt("user", "Changed."), ask(), ToolOutput("toolu_1", "{}")]
+    history = [
+        START[0],
+        Prompt("user", "Changed."),
+        ask(),
+        ToolOutput("toolu_1", (TextPart("{}"),)),
+    ]
     second = ask(history)
-    ask([*history, second, ToolOutput(second.calls[0].id, "{}")])
+    ask([*history, second, ToolOutput(second.calls[0].id, (TextPart("{}"),))])
     assert [str(request).count("signature") for request in model.requests] == [0, 1, 0, 1]
 
 

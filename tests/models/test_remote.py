@@ -19,6 +19,7 @@ from lockedroom.models.base import (
 )
 from lockedroom.models.providers import resolve
 from lockedroom.models.remote import RemoteModel
+from lockedroom.records.results import TextPart
 from tests.support.scripted import Raw, bash, reply, tool_call
 
 TOOLS = [ToolSpec("bash", "Run.", {"type": "object"})]
@@ -68,7 +69,7 @@ def test_reasoning_is_sent_back_and_nulls_are_not(model):
         "reasoning_details": [{"type": "x"}],
     }
     turn = ask(model.will(reply(signed, **reasoning), bash("ls")))
-    ask(model, [*START, turn, ToolOutput("call_1", "{}")])
+    ask(model, [*START, turn, ToolOutput("call_1", (TextPart("{}"),))])
     assert model.requests[1]["messages"][2] == {
         "role": "assistant",
         "tool_calls": [signed],
@@ -228,14 +229,19 @@ def test_openrouter_is_asked_to_cache_claude(model):
 @pytest.mark.parametrize("provider", ["gemini", "openrouter"])
 def test_gemini_gets_a_placeholder_on_another_models_call(model, provider):
     turn = ask(model.will(bash("ls"), bash("ls")))
-    ask_as(provider, "google/gemini-3.8-flash", model, [*START, turn, ToolOutput("call_1", "{}")])
+    ask_as(
+        provider,
+        "google/gemini-3.8-flash",
+        model,
+        [*START, turn, ToolOutput("call_1", (TextPart("{}"),))],
+    )
     assert "skip_thought_signature_validator" in str(model.requests[1]["messages"][2])
 
 
 def test_reasoning_that_a_server_does_not_know_is_left_out(model):
     turn = ask(model.will(reply(tool_call("bash", {}), reasoning="Hm.")))
     model.will(error(400, "messages.2: property 'reasoning' is unsupported"), bash("ls"))
-    ask(model, [*START, turn, ToolOutput("call_1", "{}")])
+    ask(model, [*START, turn, ToolOutput("call_1", (TextPart("{}"),))])
     assert ["reasoning" in r["messages"][2] for r in model.requests[1:]] == [True, False]
 
 
@@ -293,9 +299,28 @@ def test_openai_goes_through_responses_with_its_reasoning(model, monkeypatch):
     }
     remote = RemoteModel(resolve(RunSettings(model="openai/gpt-5")))
     turn = remote.respond(START, TOOLS, seconds=60, tokens=None)
-    remote.respond([*START, turn, ToolOutput("c1", "done")], TOOLS, seconds=60, tokens=None)
+    remote.respond(
+        [*START, turn, ToolOutput("c1", (TextPart("done"),))], TOOLS, seconds=60, tokens=None
+    )
     assert (turn.usage.total_tokens, turn.usage.cached_tokens) == (10, 4)
     assert model.paths == ["/v1/responses"] * 2
     output = {"type": "function_call_output", "call_id": "c1", "output": "done"}
     assert model.requests[1]["input"][2:] == [reasoning, call, output]
     assert model.requests[1]["store"] is False
+
+
+@pytest.mark.parametrize(
+    ("api", "field", "sent"),
+    [
+        ("chat", "content", "{}\n\nHurry."),
+        ("ollama", "content", "{}\n\nHurry."),
+        ("responses", "output", "{}\n\nHurry."),
+        ("messages", "content", [{"type": "text", "text": text} for text in ("{}", "Hurry.")]),
+    ],
+)
+def test_every_part_of_a_result_is_sent(model, api, field, sent):
+    output = ToolOutput("c1", (TextPart("{}"), TextPart("Hurry.")))
+    with pytest.raises(ModelRefused):
+        ask(model.will(error(401)), [output], api=api)
+    (message,) = model.requests[0]["input" if api == "responses" else "messages"]
+    assert (message["content"][0] if api == "messages" else message)[field] == sent

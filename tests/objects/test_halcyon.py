@@ -1,6 +1,5 @@
 """The bundled structured mystery, solved both ways with no sight of the key."""
 
-import json
 import tomllib
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from lockedroom import Sandbox, investigate
 from lockedroom.common import bundled
 from tests.support.helpers import events
-from tests.support.scripted import answer, call
+from tests.support.scripted import answer, call, tool_result
 
 CULPRIT = tomllib.loads((bundled.CASES / "halcyon/case.toml").read_text())["answer"]
 
@@ -42,7 +41,7 @@ def test_solved_with_the_shell():
 
 def test_solved_with_objects_and_cited_by_id(model):
     def last(request):
-        return json.loads(request["messages"][-1]["content"])
+        return tool_result(request["messages"][-1])
 
     def on_last(tool, name, **arguments):
         return lambda request: call(tool, **{name: last(request)["handle"]}, **arguments)

@@ -1,9 +1,8 @@
 """A scripted reviewer. Its question `Word?` is answered by the line `Word: ...` of any file."""
 
-import json
 import re
 
-from tests.support.scripted import bash, call
+from tests.support.scripted import bash, call, tool_result
 
 SEARCH = "grep -rsI : /case-files /case-text; find /case-files -type f >&2"
 
@@ -16,9 +15,7 @@ def questions_in(request):
 
 
 def first_result(request):
-    return next(
-        (json.loads(m["content"]) for m in request["messages"] if m["role"] == "tool"), None
-    )
+    return next((tool_result(m) for m in request["messages"] if m["role"] == "tool"), None)
 
 
 def entry(number, text, source=None, quote=None, **more):

@@ -95,7 +95,7 @@ class ScriptedModel:
 
     def results(self, request=-1):
         messages = self.requests[request]["messages"]
-        return [json.loads(m["content"]) for m in messages if m["role"] == "tool"]
+        return [tool_result(m) for m in messages if m["role"] == "tool"]
 
     def tools(self, request=-1):
         return [tool["function"]["name"] for tool in self.requests[request]["tools"]]
@@ -103,6 +103,12 @@ class ScriptedModel:
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+
+
+def tool_result(message):
+    """Parse a tool's message, and put any notice that follows the result under `notice`."""
+    result, _, notice = message["content"].partition("\n\nNotice: ")
+    return json.loads(result) | ({"notice": notice} if notice else {})
 
 
 class _Server(ThreadingHTTPServer):

@@ -92,7 +92,7 @@ class Session:
             self._trace.add(TurnEvent(step=step, turn=Turn(calls=[call])))
             result = self._desk.execute(step, call, float("inf"))
             return types.CallToolResult(
-                content=[types.TextContent(text=result.content)],
+                content=[types.TextContent(text=part.text) for part in result.parts],
                 # Parsed from the text, where whatever JSON cannot carry is already replaced.
                 structured_content=json.loads(result.content),
                 is_error=result.failed,

@@ -5,8 +5,10 @@ import time
 from lockedroom.agent import prompts
 from lockedroom.common.settings import RunSettings, deadline_message, max_steps_message
 from lockedroom.models.prices import show_dollars
+from lockedroom.models.spending import Spending
 from lockedroom.records.events import PromptEvent, ResumeEvent, RulingEvent, TurnEvent
 from lockedroom.records.trace import Trace
+from lockedroom.records.turns import Usage
 
 MAX_REJECTIONS = 4
 REJECTED_TOO_OFTEN = f"The verdict was rejected {MAX_REJECTIONS} times, which is the limit."
@@ -29,7 +31,7 @@ class Budget:
 
     @property
     def _trace(self) -> Trace:
-        """Earlier questions had budgets of their own."""
+        """The current question's events. Earlier questions had budgets of their own."""
         return self._whole_trace.current
 
     @property
@@ -38,13 +40,11 @@ class Budget:
 
     @property
     def tokens(self) -> int | None:
-        cap = self._settings.max_tokens
-        return None if cap is None else cap - self._trace.usage.total_tokens
+        return self._spending.tokens_left
 
     @property
-    def dollars(self) -> float | None:
-        cap = self._settings.max_cost
-        return None if cap is None else cap - (self._trace.usage.cost or 0)
+    def _spending(self) -> Spending:
+        return Spending(self._settings.max_tokens, self._settings.max_cost, self._trace.usage)
 
     @property
     def steps(self) -> int:
@@ -60,9 +60,9 @@ class Budget:
             return "The model made no tool call. Check that it and its chat template support tools."
         if self.steps <= 0:
             return max_steps_message(self._settings)
-        if self.tokens is not None and self.tokens <= 0:
+        if self._spending.is_out_of_tokens:
             return f"All {self._settings.max_tokens:,} tokens were used. Raise --max-tokens."
-        if self.dollars is not None and self.dollars <= 0:
+        if self._spending.is_out_of_money:
             return f"{show_dollars(self._trace.usage.cost or 0)} was spent. Raise --max-cost."
         if not self.seconds:
             return deadline_message(self._settings)
@@ -88,12 +88,10 @@ class Budget:
         self._step_began = began
         turns = self._trace.all(TurnEvent)
         # Each step costs at least what the one before it did, as the history is sent again.
-        next_cost = turns[-1].turn.usage.total_tokens if turns else 0
-        next_dollars = (turns[-1].turn.usage.cost or 0) if turns else 0
+        last_usage = turns[-1].turn.usage if turns else Usage()
         if (
             self.steps == 1
-            or (self.tokens is not None and self.tokens < 2.5 * next_cost)
-            or (self.dollars is not None and self.dollars < 2.5 * next_dollars)
+            or not self._spending.can_afford(last_usage, times=2.5)
             or began < min(2.5 * self._slowest_step, self._settings.deadline / 2)
             or self._idle_turns() == MAX_IDLE_TURNS - 1
         ):

@@ -2,7 +2,6 @@
 
 from lockedroom.agent.prompts import END_OF_ANSWER, SHORTENED
 from lockedroom.common.declarations import Trait
-from lockedroom.common.jsonish import dumps
 from lockedroom.common.settings import settings_with
 from lockedroom.models.base import Message, Prompt, ToolOutput
 from lockedroom.models.signatures import without_signed_reasoning
@@ -15,6 +14,7 @@ from lockedroom.records.events import (
     StartEvent,
     TurnEvent,
 )
+from lockedroom.records.results import TextPart
 from lockedroom.records.trace import Trace
 from lockedroom.records.turns import Turn
 
@@ -54,10 +54,10 @@ class History:
         if isinstance(event, TurnEvent):
             messages.append(event.turn if is_signed else without_signed_reasoning(event.turn))
         elif isinstance(event, ResultEvent):
-            content = event.result.content
+            parts = event.result.parts
             if event.call_id in kept:
-                content = content[: kept[event.call_id]] + SHORTENED
-            messages.append(ToolOutput(event.call_id, content))
+                parts = (TextPart(event.result.content[: kept[event.call_id]] + SHORTENED),)
+            messages.append(ToolOutput(event.call_id, parts))
         elif isinstance(event, StartEvent) and isinstance(last, ToolOutput | Prompt):
             # With a turn before it, a follow-up is a message of the user's own on every API.
             messages.append(Turn(text=END_OF_ANSWER))
@@ -65,18 +65,12 @@ class History:
             return
         # Mistral refuses a user message after a tool's, and some templates refuse two in a row.
         elif isinstance(last, ToolOutput):
-            messages[-1] = ToolOutput(last.call_id, _with_notice(last.content, event.text))
+            notice = TextPart(f"Notice: {event.text}")
+            messages[-1] = ToolOutput(last.call_id, (*last.parts, notice))
         elif isinstance(last, Prompt) and last.role == event.role:
             messages[-1] = Prompt(event.role, f"{last.text}\n\n{event.text}")
         else:
             messages.append(Prompt(event.role, event.text))
-
-
-def _with_notice(content: str, notice: str) -> str:
-    """Add the host's notice to a result, as one more field unless the result was shortened."""
-    if content.endswith("}"):
-        return f'{content[:-1]}, "notice": {dumps(notice)}}}'
-    return f"{content}\n{notice}"
 
 
 def _last_change(trace: Trace) -> int:
@@ -102,7 +96,7 @@ def _last_change(trace: Trace) -> int:
 
 
 def next_shortening(trace: Trace) -> ShortenedEvent | None:
-    """Cut the older half of what the model has read. Failing that, halve what it has yet to."""
+    """Truncate old tool results. If none remain, halve the newest."""
     kept = _kept(trace)
     read: dict[str, int] = {}
     unread: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""Noticing a model that goes round in circles."""
+"""Noticing a model that keeps repeating its calls."""
 
 import json
 from collections import defaultdict
@@ -24,7 +24,7 @@ class RepeatCounter:
         self._count = 0
 
     def count(self, trace: Trace) -> int:
-        """Call it between steps."""
+        """Read the new events, and return the count. Call it only between steps."""
         steps: dict[int, set[int]] = defaultdict(set)
         for event in trace.events[self._events_read :]:
             if isinstance(event, ResumeEvent):

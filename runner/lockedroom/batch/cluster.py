@@ -23,6 +23,8 @@ from lockedroom.common.directories import RunDirectory
 from lockedroom.common.errors import InputError, SandboxError
 from lockedroom.common.settings import SandboxSettings, show_size
 from lockedroom.models.rate_limit import RateLimiter, SharedRateLimiter, Stopped
+from lockedroom.models.spending import Spending
+from lockedroom.records.turns import Usage
 from lockedroom.verdicts.schema import load_schema
 
 MAX_CASE = 2 << 30
@@ -50,8 +52,11 @@ class ActorRateLimiter:
         except Stopped:
             raise Stopped from None
 
-    def report(self, *, tokens: int = 0, cost: float = 0, hold: float = 0) -> None:
-        ray.get(self._actor.report.remote(tokens=tokens, cost=cost, hold=hold))
+    def charge(self, usage: Usage) -> None:
+        ray.get(self._actor.charge.remote(usage))
+
+    def hold(self, seconds: float) -> None:
+        ray.get(self._actor.hold.remote(seconds))
 
     def stop(self, reason: str) -> None:
         ray.get(self._actor.stop.remote(reason))
@@ -62,8 +67,8 @@ class ActorRateLimiter:
 
 
 @contextmanager
-def joined(address: str, tokens: int | None, dollars: float | None) -> Iterator[RateLimiter]:
-    """Connect to the cluster, and yield a limiter with these budgets that its nodes share."""
+def joined(address: str, spending: Spending) -> Iterator[RateLimiter]:
+    """Connect to the cluster, and yield a limiter that its nodes share."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -71,7 +76,7 @@ def joined(address: str, tokens: int | None, dollars: float | None) -> Iterator[
         raise SandboxError(f"Cannot join Ray at {address}: {error} Check `ray status`.") from None
     try:
         shared = ray.remote(SharedRateLimiter).options(num_cpus=0, resources=ON_HEAD_NODE)
-        limiter = ActorRateLimiter(shared.remote(tokens, dollars))
+        limiter = ActorRateLimiter(shared.remote(spending))
         # Ray prints its news of dead nodes to stdout, which belongs to --json.
         with redirect_stdout(sys.stderr):
             yield limiter

@@ -19,6 +19,7 @@ from lockedroom.common.text import counted
 from lockedroom.models import prices, providers
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.rate_limit import OUT_OF_MONEY, OUT_OF_TOKENS, RateLimiter, SharedRateLimiter
+from lockedroom.models.spending import Spending
 from lockedroom.records.turns import Usage
 from lockedroom.runtime.session import SandboxSession
 
@@ -33,11 +34,11 @@ class Batch:
     jobs: int = 4
     total_tokens: int | None = None
     ray: str | None = None
-    #: It bounds the batch, so it is no setting of any run, and may be raised to go on.
+    #: The cap for the whole batch. It is not in the runs' settings, so a rerun may raise it.
     max_cost: float | None = None
     #: The flag of the budget that ran out, if one did.
     used_up: str | None = None
-    #: Why each of the runs that failed on infrastructure did.
+    #: The reason for each run that failed on infrastructure.
     failures: list[str | None] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -72,13 +73,13 @@ class Batch:
         spent = sum((trace.usage for trace in begun if trace), spent)
         if self.max_cost and spent.total_tokens and (spent.cost is None or spent.cost_is_partial):
             log.warning("Some earlier runs have no price, so --max-cost does not count them.")
-        tokens = None if self.total_tokens is None else self.total_tokens - spent.total_tokens
-        dollars = None if self.max_cost is None else self.max_cost - (spent.cost or 0)
+        spending = Spending(self.total_tokens, self.max_cost, spent)
         start = self._on_ray if self.ray else self._in_threads
-        with start(requests, cases, tokens, dollars) as (limiter, results):
+        with start(requests, cases, spending) as (limiter, results):
             for result in results:
                 record(result)
-                self.failures += [result.outcome.reason] * result.failed_on_infrastructure
+                if result.failed_on_infrastructure:
+                    self.failures.append(result.outcome.reason)
             reason = limiter.stopped()
         self.used_up = BUDGET_FLAGS.get(reason or "")
         if reason and not self.used_up:
@@ -94,30 +95,22 @@ class Batch:
 
     @contextmanager
     def _on_ray(
-        self,
-        requests: Sequence[RunRequest],
-        cases: Mapping[str, Case],
-        tokens: int | None,
-        dollars: float | None,
+        self, requests: Sequence[RunRequest], cases: Mapping[str, Case], spending: Spending
     ) -> Iterator[tuple[RateLimiter, Iterator[RunResult]]]:
         if requests[0].settings.workspace:
             raise InputError("Ray's nodes cannot see --workspace. Leave out one of the two.")
         require_extra("ray", "ray")
         from lockedroom.batch import cluster
 
-        with cluster.joined(str(self.ray), tokens, dollars) as limiter:
+        with cluster.joined(str(self.ray), spending) as limiter:
             yield limiter, cluster.dispatch(requests, cases, self.folder, self.jobs, limiter)
 
     @contextmanager
     def _in_threads(
-        self,
-        requests: Sequence[RunRequest],
-        cases: Mapping[str, Case],
-        tokens: int | None,
-        dollars: float | None,
+        self, requests: Sequence[RunRequest], cases: Mapping[str, Case], spending: Spending
     ) -> Iterator[tuple[RateLimiter, Iterator[RunResult]]]:
         _try_each_shell(requests, cases)
-        limiter = SharedRateLimiter(tokens, dollars)
+        limiter = SharedRateLimiter(spending)
         turns = Turns(self.jobs)
         finished: SimpleQueue[RunResult | BaseException] = SimpleQueue()
 
@@ -155,7 +148,7 @@ class Batch:
 
 
 def _try_each_shell(requests: Sequence[RunRequest], cases: Mapping[str, Case]) -> None:
-    """Raise now, and once, a fault of the engine that would hit every run."""
+    """Open one sandbox of each kind, so that a broken engine fails once and not in every run."""
     with_shell = (request for request in requests if request.settings.tools in ("shell", "files"))
     for request in {request.settings.shell: request for request in with_shell}.values():
         case = None if request.part else cases[request.case]

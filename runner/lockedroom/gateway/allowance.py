@@ -10,6 +10,7 @@ from lockedroom.gateway.policy import Refusal
 from lockedroom.models import prices
 from lockedroom.models.base import CHARS_PER_TOKEN
 from lockedroom.models.providers import Endpoint
+from lockedroom.models.spending import Spending
 from lockedroom.records.turns import Usage
 
 # No client retries this status.
@@ -21,7 +22,7 @@ MAX_ERRORS_IN_A_ROW = 200
 class Allowance:
     def __init__(self, settings: RunSettings, endpoint: Endpoint, deadline: float) -> None:
         self._settings, self._endpoint = settings, endpoint
-        # Asking now also spares the first call the loading of the price list.
+        # This also loads the price list, so the first call does not wait for it.
         self._has_price = prices.cost_of(Usage(), endpoint) is not None
         self.deadline = deadline
         self._lock = threading.Lock()
@@ -30,7 +31,7 @@ class Allowance:
         self._turn = threading.Lock() if has_cap else nullcontext()
         self._steps = 0
         self._errors_in_a_row = 0
-        self._spent = Usage()
+        self._spending = Spending(settings.max_tokens, settings.max_cost)
         #: Why a call was refused, once one has been.
         self.exhausted: str | None = None
 
@@ -55,7 +56,7 @@ class Allowance:
         cost = prices.cost_of(usage, self._endpoint) if self._has_price else None
         priced = usage.model_copy(update={"cost": cost})
         with self._lock:
-            self._spent += priced
+            self._spending.spent += priced
             self._errors_in_a_row = 0
         return priced
 
@@ -71,24 +72,23 @@ class Allowance:
             raise self.stop(deadline_message(settings))
         if self._steps >= settings.max_steps:
             raise self.stop(max_steps_message(settings))
-        if settings.max_tokens is not None:
-            rooms.append(settings.max_tokens - self._spent.total_tokens - input_tokens)
+        if (tokens := self._spending.tokens_left) is not None:
+            rooms.append(tokens - input_tokens)
             if rooms[-1] <= 0:
                 limit = f"{settings.max_tokens:,} tokens"
                 raise self.stop(f"The next call would pass {limit}. Raise --max-tokens.")
-        if settings.max_cost is not None:
-            rooms.append(self._affordable(settings.max_cost, input_tokens))
+        if (dollars := self._spending.dollars_left) is not None:
+            rooms.append(self._affordable(dollars, input_tokens))
             if rooms[-1] <= 0:
-                limit = prices.show_dollars(settings.max_cost)
+                limit = prices.show_dollars(settings.max_cost or 0)
                 raise self.stop(f"The next call would pass {limit}. Raise --max-cost.")
         return min(rooms, default=None)
 
-    def _affordable(self, max_cost: float, input_tokens: int) -> int:
+    def _affordable(self, dollars: float, input_tokens: int) -> int:
         """Return how many output tokens can be paid for, after the input."""
         without, with_some = (
             prices.cost_of(Usage(input_tokens=input_tokens, output_tokens=count), self._endpoint)
             or 0
             for count in (0, 1000)
         )
-        left = max_cost - (self._spent.cost or 0) - without
-        return int(left * 1000 / max(with_some - without, 1e-9))
+        return int((dollars - without) * 1000 / max(with_some - without, 1e-9))

@@ -24,6 +24,7 @@ from lockedroom.gateway.replies import object_in
 from lockedroom.gateway.server import Gateway
 from lockedroom.gateway.upstream import Upstream
 from lockedroom.models import prices, providers
+from lockedroom.models.apis import APIS
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.secrets import real_keys
 from lockedroom.records.events import RulingEvent, ShellEvent, TaskKind
@@ -198,12 +199,11 @@ def _task_variables(task: Task, sources: Sources) -> dict[str, str]:
 
 def _agent_variables(endpoint: Endpoint) -> dict[str, str]:
     """Return the model's name, and what LiteLLM and mini-swe-agent need to start offline."""
-    prefix = "anthropic" if endpoint.api == "messages" else "openai"
     return {
         "LOCKEDROOM_MODEL": endpoint.model,
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "MSWEA_CONFIGURED": "1",
-        "MSWEA_MODEL_NAME": f"{prefix}/{endpoint.model}",
+        "MSWEA_MODEL_NAME": f"{APIS[endpoint.api].sdk}/{endpoint.model}",
         "MSWEA_COST_TRACKING": "ignore_errors",
     }
 

@@ -31,13 +31,8 @@ def event_in(line: bytes) -> Json | None:
 def turn_of(api: GatewayApi, reply: Json | list[Json]) -> Turn:
     """Parse a whole reply, or a stream's events. One that is malformed gives an empty turn."""
     try:
-        if isinstance(reply, list):
-            reply = _ASSEMBLERS[api](reply)
-        if api == "responses":
-            reply = {**reply, "output": list(map(_as_function_call, reply["output"]))}
-        turn = {"chat": chat, "responses": responses, "messages": messages}[api].turn(
-            reply, CallReader()
-        )
+        assemble, read_turn = _READERS[api]
+        turn = read_turn(assemble(reply) if isinstance(reply, list) else reply, CallReader())
     except (LookupError, TypeError, AttributeError, ValueError):
         return Turn(usage=Usage(estimated=True))
     # The agent sends the provider's own fields back itself, so they are not recorded.
@@ -69,6 +64,11 @@ def stored_ids(reply: Json) -> list[str]:
     output = response.get("output") if isinstance(response, dict) else None
     items = [response, reply.get("item"), *(output if isinstance(output, list) else ())]
     return [i["id"] for i in items if isinstance(i, dict) and isinstance(i.get("id"), str)]
+
+
+def _responses_turn(reply: Json, reader: CallReader) -> Turn:
+    """Read a Responses reply, whose calls may be of kinds that our own loop never offers."""
+    return responses.turn({**reply, "output": [*map(_as_function_call, reply["output"])]}, reader)
 
 
 def _as_function_call(item: Json) -> Json:
@@ -106,7 +106,8 @@ def _responses(events: Iterable[Json]) -> Json:
     items = []
     for event in events:
         response = event.get("response") or response
-        items += [event["item"]] if event.get("type") == "response.output_item.done" else []
+        if event.get("type") == "response.output_item.done":
+            items.append(event["item"])
     return {**response, "output": response.get("output") or items}
 
 
@@ -131,4 +132,9 @@ def _messages(events: Iterable[Json]) -> Json:
     return {"content": list(blocks.values()), "usage": usage if is_whole else None}
 
 
-_ASSEMBLERS = {"chat": _chat, "responses": _responses, "messages": _messages}
+# For each API: how a stream's events make a reply, and how a reply makes a turn.
+_READERS = {
+    "chat": (_chat, chat.turn),
+    "responses": (_responses, _responses_turn),
+    "messages": (_messages, messages.turn),
+}

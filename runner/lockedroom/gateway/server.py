@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import get_args
 
 import httpx2
 
@@ -19,8 +20,10 @@ from lockedroom.gateway.policy import GatewayApi, Refusal, check_request
 from lockedroom.gateway.port import MAX_REQUEST, Port, Request
 from lockedroom.gateway.recording import MAX_RECORDED, Recorder, TraceFull
 from lockedroom.gateway.upstream import Upstream
+from lockedroom.models.apis import APIS
 from lockedroom.models.base import CHARS_PER_TOKEN
 from lockedroom.models.providers import Endpoint
+from lockedroom.models.spending import estimate_usage
 from lockedroom.records.events import RefusalEvent
 from lockedroom.records.turns import Turn, Usage
 from lockedroom.records.writer import TraceWriter
@@ -34,11 +37,7 @@ MAX_REFUSALS = 200
 # Parsed, a request of tiny values takes fifty times its size.
 MAX_VALUES = 1_000_000
 PLACEHOLDER_KEY = "lockedroom"
-_APIS: dict[str, GatewayApi] = {
-    "/chat/completions": "chat",
-    "/responses": "responses",
-    "/messages": "messages",
-}
+_APIS = {APIS[api].path.removeprefix("/v1"): api for api in get_args(GatewayApi)}
 _JSON = {"Content-Type": "application/json"}
 
 
@@ -104,7 +103,8 @@ class Gateway:
             with self._lock:
                 waiting = sum(len(each.body) for each in self._in_flight)
                 has_room = len(self._in_flight) < MAX_WAITING and waiting < MAX_WAITING_SIZE
-                self._in_flight += [request] * has_room
+                if has_room:
+                    self._in_flight.append(request)
             if has_room:
                 threading.Thread(target=self._handle, args=(request,), daemon=True).start()
             else:
@@ -227,14 +227,7 @@ class Gateway:
 
     def _record(self, turn: Turn, request_size: int, reply_size: int) -> None:
         if turn.usage.estimated:
-            read = request_size // CHARS_PER_TOKEN
-            written = max(reply_size, len(turn.model_dump_json())) // CHARS_PER_TOKEN
-            turn.usage = Usage(
-                input_tokens=read,
-                output_tokens=written,
-                total_tokens=read + written,
-                estimated=True,
-            )
+            turn.usage = estimate_usage(request_size, max(reply_size, len(turn.model_dump_json())))
         turn.usage = self._allowance.charge(turn.usage)
         with self._lock:
             if not self._is_closed:

@@ -11,31 +11,14 @@ import httpx2
 from lockedroom.common.jsonish import Json
 from lockedroom.common.settings import Api
 from lockedroom.gateway.policy import GatewayApi, Refusal
-from lockedroom.models.providers import Endpoint
+from lockedroom.models.apis import APIS
+from lockedroom.models.providers import OTHER_SERVER, Endpoint
 from lockedroom.models.secrets import credentials, real_keys
 
 MAX_REPLY = 64 << 20
 MAX_ERROR = 64 << 10
 # Models refuse a limit on output that is above their own, so a larger one is not sent.
 LARGEST_CAP_SENT = 16_000
-ANTHROPIC_VERSION = "2023-06-01"
-API_NAMES: dict[GatewayApi, str] = {
-    "chat": "Chat Completions",
-    "responses": "Responses",
-    "messages": "Messages",
-}
-_PATHS = {"chat": "/chat/completions", "responses": "/responses", "messages": "/v1/messages"}
-# Any other server is taken to speak all three, and says so itself if it does not.
-_SPOKEN: dict[str | None, tuple[GatewayApi, ...]] = {
-    "openai": ("chat", "responses"),
-    "anthropic": ("messages", "chat"),
-    "gemini": ("chat",),
-}
-_CAP_FIELDS = {
-    "chat": ("max_tokens", "max_completion_tokens"),
-    "responses": ("max_output_tokens",),
-    "messages": ("max_tokens",),
-}
 
 
 class Reply:
@@ -88,8 +71,7 @@ class Upstream:
     def __init__(self, endpoint: Endpoint, only: Api | None) -> None:
         """`only` is the API that the user named, if any."""
         self.endpoint = endpoint
-        spoken = _SPOKEN.get(endpoint.provider, tuple(API_NAMES))
-        self._apis = [api for api in API_NAMES if api == only] or spoken
+        self._apis = [api for api in OTHER_SERVER.speaks if api == only] or endpoint.quirks.speaks
         self._client = httpx2.Client(follow_redirects=False)
         self._hidden_in_errors = _spellings(credentials(endpoint))
         # A placeholder such as `anything` is also a word that the model may write.
@@ -97,9 +79,9 @@ class Upstream:
 
     def require(self, api: GatewayApi) -> None:
         if api not in self._apis:
-            spoken = " or ".join(API_NAMES[each] for each in self._apis)
+            spoken = " or ".join(APIS[each].title for each in self._apis)
             raise Refusal(
-                f"The agent used the {API_NAMES[api]} API, and this provider speaks {spoken}. The "
+                f"The agent used the {APIS[api].title} API, and this provider speaks {spoken}. The "
                 "gateway translates nothing: change the agent's settings, or --model."
             )
 
@@ -109,8 +91,8 @@ class Upstream:
     ) -> Iterator[Reply]:
         """Send `body` for the user's model, with output limited to `room` tokens."""
         address = urlsplit(self.endpoint.url)
-        root = address.path.removesuffix("/v1") if api == "messages" else address.path
-        url = address._replace(path=root + _PATHS[api]).geturl()
+        root = address.path.removesuffix("/v1") if APIS[api].starts_at_root else address.path
+        url = address._replace(path=root + APIS[api].path).geturl()
         request = self._client.build_request(
             "POST",
             url,
@@ -132,27 +114,27 @@ class Upstream:
         self._client.close()
 
     def _headers(self, api: GatewayApi) -> dict[str, str]:
-        headers = {"Content-Type": "application/json"}
-        if api == "messages":
-            headers["anthropic-version"] = ANTHROPIC_VERSION
+        headers = {"Content-Type": "application/json", **APIS[api].headers}
         if key := self.endpoint.key:
             headers["Authorization"] = f"Bearer {key}"
-            headers |= {"x-api-key": key} if api == "messages" else {}
+            if name := APIS[api].key_header:
+                headers[name] = key
         return headers
 
     def _pinned(self, api: GatewayApi, body: Json, room: int | None) -> Json:
         pinned = {**body, "model": self.endpoint.model}
-        if api == "chat" and body.get("stream"):
-            pinned["stream_options"] = {"include_usage": True}
+        if body.get("stream"):
+            pinned |= APIS[api].stream_fields
         if room is None:
             return pinned
-        fields = _CAP_FIELDS[api]
+        fields = APIS[api].cap_fields
         asked = {
             name: body[name] for name in fields if type(body.get(name)) is int and body[name] > 0
         }
         # Nothing can stop a reply that is not streamed, so that one always gets a limit.
         if not asked and (room < LARGEST_CAP_SENT or not body.get("stream")):
-            asked = {fields[-1 if self.endpoint.provider == "openai" else 0]: LARGEST_CAP_SENT}
+            preferred = self.endpoint.quirks.cap_field
+            asked = {preferred if preferred in fields else fields[0]: LARGEST_CAP_SENT}
         rest = {name: value for name, value in pinned.items() if name not in fields}
         return rest | {name: min(limit, room) for name, limit in asked.items()}
 

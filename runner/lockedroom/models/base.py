@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from lockedroom.common.errors import ModelError
 from lockedroom.common.jsonish import Json
+from lockedroom.records.results import Part
 from lockedroom.records.turns import Turn
 
 
@@ -38,7 +39,12 @@ class Prompt:
 @dataclass(frozen=True)
 class ToolOutput:
     call_id: str
-    content: str
+    parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        """The parts as one string, which is all that many servers take."""
+        return "\n\n".join(part.text for part in self.parts)
 
 
 Message = Prompt | Turn | ToolOutput

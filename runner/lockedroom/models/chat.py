@@ -10,36 +10,29 @@ from lockedroom.models.providers import Endpoint
 from lockedroom.models.signatures import GEMINI_PLACEHOLDER, openrouter_placeholder
 from lockedroom.records.turns import Turn, Usage
 
-PATH = "/chat/completions"
-HISTORY_FIELD = "messages"
 # Gemini, DeepSeek, OpenRouter, Ollama and vLLM need these back. Nothing else is sent back, since
 # Gemini also refuses explicit nulls.
 CARRIED = ("extra_content", "reasoning", "reasoning_content", "reasoning_details")
 
 
-def history(messages: Sequence[Message], endpoint: Endpoint) -> list[Json]:
+def request(messages: Sequence[Message], tools: Sequence[ToolSpec], endpoint: Endpoint) -> Json:
     encoded = [_encode(message) for message in messages]
     # Another model's calls have no signature, and Gemini wants one on each turn's first.
     for message in (each for each in encoded if "tool_calls" in each):
         calls = message["tool_calls"]
-        if endpoint.provider == "gemini":
+        if endpoint.model_matches(endpoint.quirks.signs_calls):
             calls[0] = GEMINI_PLACEHOLDER | calls[0]
-        elif endpoint.provider == "openrouter" and "google/gemini-" in endpoint.model:
+        elif endpoint.model_matches(endpoint.quirks.signs_reasoning_details):
             message.setdefault("reasoning_details", [openrouter_placeholder(calls[0]["id"])])
-    return encoded
-
-
-def request(messages: Sequence[Message], tools: Sequence[ToolSpec], endpoint: Endpoint) -> Json:
-    return {"tools": [{"type": "function", "function": tool.as_function()} for tool in tools]}
+    functions = [{"type": "function", "function": tool.as_function()} for tool in tools]
+    return {"tools": functions, "messages": encoded}
 
 
 def optional(endpoint: Endpoint, cap: int | None) -> dict[str, Json]:
     parts: dict[str, Json] = {}
     if cap:
-        field = "max_completion_tokens" if endpoint.provider == "openai" else "max_tokens"
-        parts["cap"] = {field: cap}
-    # OpenRouter caches Claude's prompts only when asked. An alias starts with ~.
-    if endpoint.provider == "openrouter" and endpoint.model.lstrip("~").startswith("anthropic/"):
+        parts["cap"] = {endpoint.quirks.cap_field: cap}
+    if endpoint.model_matches(endpoint.quirks.caches_on_request):
         parts["cache"] = {"cache_control": {"type": "ephemeral"}}
     return parts
 
@@ -78,7 +71,7 @@ def _encode(message: Message) -> Json:
     if isinstance(message, Prompt):
         return {"role": message.role, "content": message.text}
     if isinstance(message, ToolOutput):
-        return {"role": "tool", "tool_call_id": message.call_id, "content": message.content}
+        return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
     encoded: Json = {"role": "assistant", **_carried(message.carry)}
     if message.text or not message.calls:
         encoded["content"] = message.text or NO_REPLY

@@ -11,6 +11,7 @@ import httpx2
 
 from lockedroom.common.jsonish import Json
 from lockedroom.models import failures
+from lockedroom.models.apis import APIS
 from lockedroom.models.failures import Transient
 from lockedroom.models.providers import Endpoint, public_address
 
@@ -21,18 +22,18 @@ class Client:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self.has_answered = False
-        connect = _anthropic if endpoint.api == "messages" else _openai
-        # An SDK takes longer to load than a sandbox to start, so the two go on together.
+        connect = {"openai": _openai, "anthropic": _anthropic}[APIS[endpoint.api].sdk]
+        # An SDK takes longer to load than a sandbox to start, so it loads in the background.
         loader = ThreadPoolExecutor(1, "lockedroom-sdk")
         self._loaded = loader.submit(connect, endpoint)
         loader.shutdown(wait=False)
 
-    def post(self, path: str, body: bytes) -> Any:
+    def post(self, body: bytes) -> Any:
         """Send one request, and return the body of its reply. Raises ModelError."""
         address = public_address(self._endpoint.url)
         sdk, client = self._loaded.result()
         try:
-            reply = client.post(path, content=body, cast_to=object)
+            reply = client.post(APIS[self._endpoint.api].path, content=body, cast_to=object)
         except sdk.APIStatusError as error:
             self.has_answered = True
             headers = error.response.headers
@@ -62,9 +63,8 @@ def _openai(endpoint: Endpoint) -> tuple[Any, Any]:
     import openai
 
     own = ["OpenAI-Organization", "OpenAI-Project", *_headers_in("OPENAI_CUSTOM_HEADERS")]
-    withheld = dict.fromkeys([] if endpoint.provider == "openai" else own, openai.omit)
     return openai, openai.OpenAI(
-        **_options(endpoint, withheld),
+        **_options(endpoint, dict.fromkeys(own, openai.omit)),
         http_client=openai.DefaultHttpxClient(verify=_tls_context()),
     )
 
@@ -73,25 +73,26 @@ def _anthropic(endpoint: Endpoint) -> tuple[Any, Any]:
     import anthropic
 
     own = _headers_in("ANTHROPIC_CUSTOM_HEADERS")
-    withheld = dict.fromkeys([] if endpoint.provider == "anthropic" else own, anthropic.omit)
     return anthropic, anthropic.Anthropic(
-        **_options(endpoint, withheld),
+        **_options(endpoint, dict.fromkeys(own, anthropic.omit)),
         http_client=anthropic.DefaultHttpxClient(verify=_tls_context()),
         open_telemetry=False,
     )
 
 
-def _options(endpoint: Endpoint, withheld_headers: Json) -> Json:
+def _options(endpoint: Endpoint, omitted_headers: Json) -> Json:
+    api = APIS[endpoint.api]
+    # The user's headers for an SDK go only to that SDK's own provider.
+    withheld = {} if endpoint.provider == api.sdk else omitted_headers
     # Given no key, an SDK would look for one of the user's.
     key = endpoint.key or "none"
     address = urlsplit(endpoint.url)
-    # The paths of these two APIs start at the server's root.
-    path = address.path.removesuffix("/v1" if endpoint.api in ("messages", "ollama") else "")
+    path = address.path.removesuffix("/v1" if api.starts_at_root else "")
     return {
         "api_key": key,
         "base_url": address._replace(path=path, query="").geturl(),
         "default_query": dict(parse_qsl(address.query)),
-        "default_headers": {**withheld_headers, "Authorization": f"Bearer {key}"},
+        "default_headers": {**withheld, "Authorization": f"Bearer {key}"},
         "max_retries": 0,
         "timeout": TIMEOUT,
     }

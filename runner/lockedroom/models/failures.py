@@ -10,6 +10,7 @@ from typing import Any
 from lockedroom.common.errors import ModelError
 from lockedroom.common.jsonish import Json
 from lockedroom.common.text import redact, shorten, well_formed
+from lockedroom.models.apis import APIS
 from lockedroom.models.base import ContextOverflow, ModelRefused
 from lockedroom.models.providers import OLLAMA_CONTEXT_VARIABLE, Endpoint, public_address
 from lockedroom.models.secrets import credentials
@@ -37,8 +38,12 @@ _STALE_SIGNATURE = re.compile(
     r"|invalid_encrypted_content",
     re.IGNORECASE,
 )
-_REASONING_FIELD = re.compile(r"\b(extra_content|reasoning(_content|_details)?)\b")
-_UNKNOWN_FIELD = re.compile(r"unsupported|unknown|unrecognized|not permitted", re.IGNORECASE)
+# The optional parts of any API's requests, each with the pattern of an error that refuses it.
+_REFUSALS = {
+    "cap": r"max_(completion_|output_)?tokens",
+    "include": "Encrypted content is not supported",
+    "cache": "cache_control",
+}
 _RETRYABLE_STATUSES = (
     HTTPStatus.REQUEST_TIMEOUT,
     HTTPStatus.CONFLICT,
@@ -88,7 +93,7 @@ def error_in_reply(reply: Any, endpoint: Endpoint) -> ModelError | None:
 
 def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpoint) -> ModelError:
     """Turn an error response into the ModelError that tells the caller what to do next."""
-    details = _details(body)
+    api, details = APIS[endpoint.api], _details(body)
     # OpenRouter passes the upstream provider's message along under `metadata`.
     upstream = _details(details.get("metadata") or {}).get("raw", "")
     words = redact(
@@ -115,10 +120,10 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
     )
     if is_too_large or status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         remedy = "Raise the server's context length"
-        if endpoint.api == "ollama":
+        if api.sets_context:
             remedy = f"Set {OLLAMA_CONTEXT_VARIABLE} above {endpoint.context}"
         return ContextOverflow(f"{said} {remedy}, or use a model with a larger context.")
-    if endpoint.api == "ollama" and "requires more system memory" in words:
+    if api.sets_context and "requires more system memory" in words:
         remedy = f"Set {OLLAMA_CONTEXT_VARIABLE} below {endpoint.context}"
         return ModelRefused(f"{said} {remedy}, or use a smaller model.")
     if is_bad_request and _STALE_SIGNATURE.search(f"{labels} {words}"):
@@ -130,27 +135,25 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
     if status in (401, 403) or (is_bad_request and _BAD_KEY.search(words)):
         return ModelRefused(f"{said} Set {endpoint.key_variable} to a key that may use this model.")
     if status == HTTPStatus.NOT_FOUND or _BAD_MODEL.search(f"{labels} {words}"):
-        if endpoint.provider == "ollama" or endpoint.api == "ollama":
-            return ModelRefused(f"{said} Fetch it with: ollama pull {endpoint.model}")
-        address = "" if endpoint.provider else ", and --base-url, which usually ends in /v1"
-        if endpoint.api == "messages" and not endpoint.provider:
-            address += ". If the server speaks Chat Completions, pass --api chat"
+        if fetch := endpoint.quirks.fetch_command or api.fetch_command:
+            return ModelRefused(f"{said} Fetch it with: {fetch} {endpoint.model}")
+        advice = f", and --base-url, which usually ends in /v1{api.address_advice}"
+        address = "" if endpoint.provider else advice
         return ModelRefused(f"{said} Check the model's name, '{endpoint.model}'{address}.")
     if status in _RETRYABLE_STATUSES or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         return Transient(said, wait=_retry_after(headers), rate_limit=is_limited)
-    if re.search(r"max_(completion_|output_)?tokens", words):
-        return NotAccepted(said, "cap")
-    if "Encrypted content is not supported" in words:
-        return NotAccepted(said, "include")
-    if "cache_control" in words:
-        return NotAccepted(said, "cache")
-    if endpoint.api == "messages" and re.search("thinking|adaptive", words):
-        return NotAccepted(said, "thinking")
-    if endpoint.api == "chat" and "/responses" in words:
-        return ModelRefused(f"{said} Pass --api responses.")
-    if endpoint.api == "chat" and _REASONING_FIELD.search(words) and _UNKNOWN_FIELD.search(words):
-        return NotAccepted(said, "reasoning")
+    if part := _refused_part(_REFUSALS, words):
+        return NotAccepted(said, part)
+    for sign, remedy in api.remedies.items():
+        if sign in words:
+            return ModelRefused(f"{said} {remedy}")
+    if part := _refused_part(api.refusals, words):
+        return NotAccepted(said, part)
     return ModelError(f"{said} Check that the model supports tool calls.")
+
+
+def _refused_part(patterns: Mapping[str, str], words: str) -> str | None:
+    return next((part for part, pattern in patterns.items() if re.search(pattern, words)), None)
 
 
 def _refusal(reply: Json) -> str | None:

@@ -12,16 +12,14 @@ from lockedroom.models.calls import NO_REPLY, CallReader
 from lockedroom.models.providers import Endpoint
 from lockedroom.records.turns import Turn, Usage
 
-PATH = "/v1/messages"
-HISTORY_FIELD = "messages"
 # The API requires a limit, which thinking counts against. The SDK wants streaming above 21,333.
 OUTPUT_LIMIT = 16_000
-# For a model that refuses the other.
+# For a model that refuses OUTPUT_LIMIT.
 LOW_OUTPUT_LIMIT = 4096
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 
 
-def history(messages: Sequence[Message], endpoint: Endpoint) -> list[Json]:
+def _history(messages: Sequence[Message]) -> list[Json]:
     encoded: list[Json] = []
     for message in filterfalse(_is_system, messages):
         role = "assistant" if isinstance(message, Turn) else "user"
@@ -41,6 +39,7 @@ def request(messages: Sequence[Message], tools: Sequence[ToolSpec], endpoint: En
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in tools
         ],
+        "messages": _history(messages),
     }
 
 
@@ -108,7 +107,8 @@ def _blocks(message: Message) -> list[Json]:
         return [{"type": "text", "text": message.text}]
     if isinstance(message, ToolOutput):
         call_id = _accepted_id(message.call_id)
-        return [{"type": "tool_result", "tool_use_id": call_id, "content": message.content}]
+        parts = [{"type": "text", "text": part.text} for part in message.parts]
+        return [{"type": "tool_result", "tool_use_id": call_id, "content": parts}]
     if "content" in message.carry:
         return list(message.carry["content"])
     calls: list[Json] = [

@@ -9,17 +9,11 @@ from lockedroom.models.calls import NO_REPLY, CallReader, read_usage
 from lockedroom.models.providers import Endpoint
 from lockedroom.records.turns import Turn, Usage
 
-PATH = "/api/chat"
-HISTORY_FIELD = "messages"
-
-
-def history(messages: Sequence[Message], endpoint: Endpoint) -> list[Json]:
-    names = {c.id: c.name for turn in messages if isinstance(turn, Turn) for c in turn.calls}
-    return [_encode(message, names) for message in messages]
-
 
 def request(messages: Sequence[Message], tools: Sequence[ToolSpec], endpoint: Endpoint) -> Json:
+    names = {c.id: c.name for turn in messages if isinstance(turn, Turn) for c in turn.calls}
     return {
+        "messages": [_encode(message, names) for message in messages],
         "tools": [{"type": "function", "function": tool.as_function()} for tool in tools],
         "stream": False,
         "options": {"num_ctx": endpoint.context},
@@ -64,7 +58,7 @@ def _encode(message: Message, tool_names: dict[str, str]) -> Json:
             "role": "tool",
             "tool_call_id": message.call_id,
             "tool_name": tool_names.get(message.call_id, ""),
-            "content": message.content,
+            "content": message.text,
         }
     return {
         "role": "assistant",

@@ -3,16 +3,9 @@
 from contextlib import suppress
 
 from lockedroom.common.errors import InputError
-from lockedroom.models.providers import Endpoint, public_address
+from lockedroom.models.apis import APIS
+from lockedroom.models.providers import Endpoint, provider_in_name, public_address
 from lockedroom.records.turns import Usage
-
-# genai-prices' names for the providers that charge.
-_SELLERS = {
-    "openai": "openai",
-    "gemini": "google",
-    "anthropic": "anthropic",
-    "openrouter": "openrouter",
-}
 
 
 def cost_of(usage: Usage, endpoint: Endpoint) -> float | None:
@@ -60,9 +53,9 @@ def show_dollars(amount: float) -> str:
 def _seller_and_model(endpoint: Endpoint) -> tuple[str | None, str]:
     """Return whose list price applies. Behind a gateway, the model's prefix says."""
     if endpoint.provider:
-        return _SELLERS.get(endpoint.provider), endpoint.model
-    if endpoint.api == "messages":
-        return "anthropic", endpoint.model
-    prefix, _, model = endpoint.model.partition("/")
+        return endpoint.quirks.seller, endpoint.model
+    if seller := APIS[endpoint.api].seller:
+        return seller, endpoint.model
+    model = endpoint.model.partition("/")[2]
     # These have open weights, and the prefix is part of their name wherever they run.
-    return None if model.startswith("gpt-oss") else _SELLERS.get(prefix), model
+    return None if model.startswith("gpt-oss") else provider_in_name(endpoint.model).seller, model

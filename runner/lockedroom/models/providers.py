@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from lockedroom.common.errors import InputError, suggest
 from lockedroom.common.logs import log
 from lockedroom.common.settings import Api, RunSettings
+from lockedroom.models.apis import APIS
 
 OWN_KEY_VARIABLE = "LOCKEDROOM_API_KEY"
 OLLAMA_PORT = 11434
@@ -18,21 +20,80 @@ OLLAMA_CONTEXT = 32_768
 
 @dataclass(frozen=True)
 class Provider:
-    url: str
-    key_variables: tuple[str, ...]
+    """A provider and its quirks. The defaults describe any other server."""
+
+    url: str = ""
+    key_variables: tuple[str, ...] = ()
     api: Api = "chat"
+    #: What the gateway may send it. With `--base-url`, the first is the default.
+    speaks: tuple[Api, ...] = ("chat", "responses", "messages")
+    #: Returns the URL that the provider's own tools would take from the environment.
+    url_from_environment: Callable[[], str | None] = lambda: None
+    #: Its name in genai-prices, if it charges.
+    seller: str | None = None
+    #: Its name for the limit on output in Chat Completions.
+    cap_field: str = "max_tokens"
+    #: Patterns for the models that need a signature on each turn's first call, by where it goes.
+    signs_calls: str | None = None
+    signs_reasoning_details: str | None = None
+    #: A pattern for the models whose prompts it caches only when asked.
+    caches_on_request: str | None = None
+    fetch_command: str | None = None
+    #: Shown when one of its models is used through another API than `api`.
+    other_api_warning: str | None = None
+
+
+def _ollama_url() -> str | None:
+    host = os.environ.get("OLLAMA_HOST", "").rstrip("/")
+    if host and "://" not in host:
+        has_port = host.rpartition(":")[2].isdigit()
+        host = f"http://{host}" if has_port else f"http://{host}:{OLLAMA_PORT}"
+    return f"{host}/v1" if host else None
 
 
 PROVIDERS = {
-    "openai": Provider("https://api.openai.com/v1", ("OPENAI_API_KEY",), "responses"),
+    "openai": Provider(
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY",),
+        api="responses",
+        speaks=("chat", "responses"),
+        url_from_environment=lambda: os.environ.get("OPENAI_BASE_URL"),
+        seller="openai",
+        cap_field="max_completion_tokens",
+    ),
     "gemini": Provider(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        speaks=("chat",),
+        seller="google",
+        signs_calls=".*",
     ),
-    "anthropic": Provider("https://api.anthropic.com/v1", ("ANTHROPIC_API_KEY",), "messages"),
-    "openrouter": Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
-    "ollama": Provider(f"http://localhost:{OLLAMA_PORT}/v1", (), "ollama"),
+    "anthropic": Provider(
+        "https://api.anthropic.com/v1",
+        ("ANTHROPIC_API_KEY",),
+        api="messages",
+        speaks=("messages", "chat"),
+        seller="anthropic",
+    ),
+    "openrouter": Provider(
+        "https://openrouter.ai/api/v1",
+        ("OPENROUTER_API_KEY",),
+        seller="openrouter",
+        signs_reasoning_details="google/gemini-",
+        # An alias starts with ~.
+        caches_on_request="^~*anthropic/",
+    ),
+    "ollama": Provider(
+        f"http://localhost:{OLLAMA_PORT}/v1",
+        api="ollama",
+        url_from_environment=_ollama_url,
+        fetch_command=APIS["ollama"].fetch_command,
+        other_api_warning="Through this API, Ollama's context is often 4,096 tokens, and what does "
+        "not fit is dropped with no error. Pass --api ollama, or start the server with "
+        f"{OLLAMA_CONTEXT_VARIABLE}={OLLAMA_CONTEXT}.",
+    ),
 }
+OTHER_SERVER = Provider()
 
 
 @dataclass(frozen=True)
@@ -47,6 +108,19 @@ class Endpoint:
     # The context to ask Ollama for, in tokens.
     context: int | None = None
 
+    @property
+    def quirks(self) -> Provider:
+        return PROVIDERS.get(self.provider or "", OTHER_SERVER)
+
+    def model_matches(self, pattern: str | None) -> bool:
+        return bool(pattern and re.search(pattern, self.model))
+
+
+def provider_in_name(model: str) -> Provider:
+    """Return the provider that a name such as anthropic/claude-sonnet-4-6 starts with."""
+    prefix, slash, _ = model.partition("/")
+    return PROVIDERS.get(prefix, OTHER_SERVER) if slash else OTHER_SERVER
+
 
 def resolve(settings: RunSettings) -> Endpoint:
     """Return the endpoint that the settings name.
@@ -54,14 +128,11 @@ def resolve(settings: RunSettings) -> Endpoint:
     Raises InputError if the model's name, the URL or the key is missing or malformed.
     """
     endpoint = _locate(settings)
-    if endpoint.api == "ollama":
+    if APIS[endpoint.api].sets_context:
         return replace(endpoint, context=_ollama_context())
-    if str(settings.model).startswith("ollama/"):
-        log.warning(
-            "Through this API, Ollama's context is often 4,096 tokens, and what does not fit is "
-            "dropped with no error. Pass --api ollama, or start the server with "
-            f"{OLLAMA_CONTEXT_VARIABLE}={OLLAMA_CONTEXT}."
-        )
+    named = provider_in_name(str(settings.model))
+    if named.other_api_warning and endpoint.api != named.api:
+        log.warning(named.other_api_warning)
     return endpoint
 
 
@@ -80,7 +151,7 @@ def _locate(settings: RunSettings) -> Endpoint:
     variable, key = _find_key(provider.key_variables or (OWN_KEY_VARIABLE,))
     if provider.key_variables and not key:
         raise InputError(f"{settings.model} needs a key. Set {variable} in the environment.")
-    url = _normalize_url(_url_from_environment(name) or provider.url)
+    url = _normalize_url(provider.url_from_environment() or provider.url)
     return Endpoint(
         name,
         model,
@@ -107,11 +178,10 @@ def _endpoint_at(model: str, url: str, api: Api | None) -> Endpoint:
     for name, provider in PROVIDERS.items():
         if provider.key_variables and urlsplit(provider.url)[:2] == origin:
             key = _find_key((*provider.key_variables, OWN_KEY_VARIABLE))
-            api = api or ("messages" if name == "anthropic" else "chat")
+            api = api or provider.speaks[0]
             return Endpoint(name, model.removeprefix(f"{name}/"), url, api, *key)
-    api = api or ("messages" if model.startswith("anthropic/") else "chat")
-    # Other prefixes stay: openai/gpt-oss-20b is a model's whole name on many servers.
-    model = model.removeprefix("anthropic/" if api == "messages" else "ollama/")
+    api = api or provider_in_name(model).speaks[0]
+    model = model.removeprefix(APIS[api].model_prefix)
     return Endpoint(None, model, url, api, *_find_key((OWN_KEY_VARIABLE,)))
 
 
@@ -131,19 +201,6 @@ def _find_key(variables: tuple[str, ...]) -> tuple[str, str | None]:
                 )
             return variable, key
     return variables[0], None
-
-
-def _url_from_environment(provider: str) -> str | None:
-    """Return the URL set by OPENAI_BASE_URL or OLLAMA_HOST, as the provider's own tools do."""
-    if provider == "openai":
-        return os.environ.get("OPENAI_BASE_URL")
-    if provider == "ollama" and (host := os.environ.get("OLLAMA_HOST", "").rstrip("/")):
-        if "://" not in host:
-            host = f"http://{host}" + (
-                "" if host.rpartition(":")[2].isdigit() else f":{OLLAMA_PORT}"
-            )
-        return f"{host}/v1"
-    return None
 
 
 def _normalize_url(url: str) -> str:

@@ -4,6 +4,9 @@ import threading
 import time
 from typing import Protocol
 
+from lockedroom.models.spending import Spending
+from lockedroom.records.turns import Usage
+
 OUT_OF_TOKENS = "The batch's tokens are used up."
 OUT_OF_MONEY = "The batch's money is used up."
 
@@ -19,8 +22,10 @@ class RateLimiter(Protocol):
     def delay(self) -> float:
         """Return the seconds to wait before the next request. Raises Stopped after a stop."""
 
-    def report(self, *, tokens: int = 0, cost: float = 0, hold: float = 0) -> None:
-        """Record tokens and dollars spent, or a server's request to pause for `hold` seconds."""
+    def charge(self, usage: Usage) -> None: ...
+
+    def hold(self, seconds: float) -> None:
+        """Pause every run, as a server has asked."""
 
     def stop(self, reason: str) -> None: ...
 
@@ -28,29 +33,28 @@ class RateLimiter(Protocol):
 
 
 class SharedRateLimiter:
-    def __init__(self, tokens: int | None = None, dollars: float | None = None) -> None:
+    def __init__(self, spending: Spending | None = None) -> None:
         self._lock = threading.Lock()
-        self._tokens = tokens
-        self._dollars = dollars
+        self._spending = spending or Spending()
         self._held_until = 0.0
         self._reason: str | None = None
 
     def delay(self) -> float:
-        if self._tokens is not None and self._tokens <= 0:
+        if self._spending.is_out_of_tokens:
             self.stop(OUT_OF_TOKENS)
-        if self._dollars is not None and self._dollars <= 0:
+        if self._spending.is_out_of_money:
             self.stop(OUT_OF_MONEY)
         if self._reason:
             raise Stopped
         return max(0, self._held_until - time.monotonic())
 
-    def report(self, *, tokens: int = 0, cost: float = 0, hold: float = 0) -> None:
+    def charge(self, usage: Usage) -> None:
         with self._lock:
-            self._held_until = max(self._held_until, time.monotonic() + hold)
-            if self._tokens is not None:
-                self._tokens -= tokens
-            if self._dollars is not None:
-                self._dollars = round(self._dollars - cost, 10)
+            self._spending.spent += usage
+
+    def hold(self, seconds: float) -> None:
+        with self._lock:
+            self._held_until = max(self._held_until, time.monotonic() + seconds)
 
     def stop(self, reason: str) -> None:
         self._reason = self._reason or reason

@@ -1,27 +1,30 @@
 """A model behind an HTTP endpoint: retries, deadlines, and parts that a server refuses."""
 
+import json
 import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, Protocol
 
 import tenacity
 
 from lockedroom.common.errors import ModelError
-from lockedroom.common.jsonish import dumps
+from lockedroom.common.jsonish import Json, dumps
 from lockedroom.common.logs import log, timed
 from lockedroom.common.settings import Api
+from lockedroom.common.text import well_formed
 from lockedroom.models import chat, ollama, prices, responses
 from lockedroom.models import messages as messages_api
-from lockedroom.models.base import CHARS_PER_TOKEN, Message, OutOfTime, ToolSpec
+from lockedroom.models.base import Message, OutOfTime, ToolSpec
 from lockedroom.models.calls import CallReader
 from lockedroom.models.clients import Client
-from lockedroom.models.encoding import Dialect, RequestEncoder
 from lockedroom.models.failures import NotAccepted, Transient
 from lockedroom.models.providers import Endpoint, public_address
 from lockedroom.models.rate_limit import RateLimiter, SharedRateLimiter
-from lockedroom.records.turns import Turn, Usage
+from lockedroom.models.signatures import without_signed_reasoning
+from lockedroom.models.spending import estimate_usage
+from lockedroom.records.turns import Turn
 
 MAX_ATTEMPTS = 7
 # An address that has never answered is more likely wrong than busy.
@@ -33,6 +36,19 @@ SMALLEST_CAP_SENT = 16
 LOSSES = {"cache": "prompt caching", "signatures": "the model's earlier reasoning"}
 
 BACKOFF = tenacity.wait_exponential_jitter(max=60)
+
+
+class Dialect(Protocol):
+    """A module that writes one API's requests and reads its replies."""
+
+    def request(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], endpoint: Endpoint
+    ) -> Json: ...
+
+    def optional(self, endpoint: Endpoint, cap: int | None) -> dict[str, Json]:
+        """Return the parts of a request that are left out if the server refuses them, by name."""
+
+    def turn(self, reply: Json, reader: CallReader) -> Turn: ...
 
 
 DIALECTS: dict[Api, Dialect] = {
@@ -49,7 +65,9 @@ class RemoteModel:
         self._endpoint = endpoint
         self._dialect = DIALECTS[endpoint.api]
         self._client = Client(endpoint)
-        self._encoder = RequestEncoder(self._dialect, endpoint)
+        self._refused: set[str] = set()
+        # How many messages, from the start, hold signatures that the server has refused.
+        self._stale = 0
 
     def respond(
         self,
@@ -62,16 +80,19 @@ class RemoteModel:
         deadline = time.monotonic() + seconds
         is_low = tokens is not None and tokens <= LARGEST_CAP_SENT
         cap = max(tokens or 0, SMALLEST_CAP_SENT) if is_low else None
-        body = self._encoder.encode(messages, tools, cap)
+        call_ids = {c.id for turn in messages if isinstance(turn, Turn) for c in turn.calls}
+        body = self._encode(messages, tools, cap)
         while True:
             try:
                 with timed("model_call", model=self._endpoint.model) as event:
-                    turn = self._request_with_retries(body, deadline)
+                    turn = self._request_with_retries(body, call_ids, deadline)
                     event["tokens"] = turn.usage.total_tokens
                 return turn
             except NotAccepted as error:
-                self._encoder.leave_out(error.part, messages)
-                refused, body = body, self._encoder.encode(messages, tools, cap)
+                self._refused.add(error.part)
+                if error.part == "signatures":
+                    self._stale = len(messages)
+                refused, body = body, self._encode(messages, tools, cap)
                 if body == refused:
                     raise
                 if error.part in LOSSES:
@@ -80,7 +101,27 @@ class RemoteModel:
     def close(self) -> None:
         self._client.close()
 
-    def _request_with_retries(self, body: bytes, deadline: float) -> Turn:
+    def _encode(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], cap: int | None
+    ) -> bytes:
+        """Build a request, without whatever the server has refused so far."""
+        endpoint = self._endpoint
+        accepted = [self._accepted(message, index) for index, message in enumerate(messages)]
+        fields = {"model": endpoint.model, **self._dialect.request(accepted, tools, endpoint)}
+        for part, optional in self._dialect.optional(endpoint, cap).items():
+            if part not in self._refused:
+                fields |= optional
+        return well_formed(json.dumps(fields, ensure_ascii=False, separators=(",", ":"))).encode()
+
+    def _accepted(self, message: Message, index: int) -> Message:
+        if not isinstance(message, Turn):
+            return message
+        if "reasoning" in self._refused:
+            calls = [call.model_copy(update={"carry": {}}) for call in message.calls]
+            return Turn(text=message.text, calls=calls)
+        return without_signed_reasoning(message) if index < self._stale else message
+
+    def _request_with_retries(self, body: bytes, call_ids: set[str], deadline: float) -> Turn:
         def should_stop(state: tenacity.RetryCallState) -> bool:
             attempts = MAX_ATTEMPTS if self._client.has_answered else MAX_FIRST_CONTACT_ATTEMPTS
             too_late = time.monotonic() + state.upcoming_sleep >= deadline
@@ -93,7 +134,7 @@ class RemoteModel:
             before_sleep=self._report_retry,
         )
         try:
-            return retrying(self._attempt, body, deadline)
+            return retrying(self._attempt, body, call_ids, deadline)
         except tenacity.RetryError as error:
             last = error.last_attempt
             failure = last.exception()
@@ -106,10 +147,10 @@ class RemoteModel:
 
     def _report_retry(self, state: tenacity.RetryCallState) -> None:
         if _failure(state).rate_limit:
-            self._limiter.report(hold=state.upcoming_sleep)
+            self._limiter.hold(state.upcoming_sleep)
         log.warning(f"{_failure(state)} Trying again in {state.upcoming_sleep:.0f} s.")
 
-    def _attempt(self, body: bytes, deadline: float) -> Turn:
+    def _attempt(self, body: bytes, call_ids: set[str], deadline: float) -> Turn:
         address = public_address(self._endpoint.url)
         while delay := self._limiter.delay():
             if time.monotonic() + delay > deadline:
@@ -119,13 +160,14 @@ class RemoteModel:
             time.sleep(min(delay, 1))
         reply = self._post(body, deadline)
         try:
-            turn = self._dialect.turn(reply, CallReader(self._encoder.call_ids))
+            turn = self._dialect.turn(reply, CallReader(call_ids))
         except (LookupError, TypeError, AttributeError, ValueError):
             raise Transient(f"{address} sent a reply with no message in it.") from None
         if turn.usage.estimated:
-            turn.usage = _estimate_usage(body, turn)
+            written = turn.text + "".join(dumps(call.arguments) for call in turn.calls)
+            turn.usage = estimate_usage(len(body.decode()), len(written))
         turn.usage.cost = prices.cost_of(turn.usage, self._endpoint)
-        self._limiter.report(tokens=turn.usage.total_tokens, cost=turn.usage.cost or 0)
+        self._limiter.charge(turn.usage)
         return turn
 
     def _post(self, body: bytes, deadline: float) -> Any:
@@ -138,7 +180,7 @@ class RemoteModel:
 
         def post() -> None:
             try:
-                reply.set_result(self._client.post(self._dialect.PATH, body))
+                reply.set_result(self._client.post(body))
             except Exception as error:
                 reply.set_exception(error)
 
@@ -158,11 +200,3 @@ def _failure(state: tenacity.RetryCallState) -> Transient:
 def _wait(state: tenacity.RetryCallState) -> float:
     asked = _failure(state).wait
     return BACKOFF(state) if asked is None else asked
-
-
-def _estimate_usage(body: bytes, turn: Turn) -> Usage:
-    read = len(body.decode()) // CHARS_PER_TOKEN
-    written = len(turn.text + "".join(dumps(c.arguments) for c in turn.calls)) // CHARS_PER_TOKEN
-    return Usage(
-        input_tokens=read, output_tokens=written, total_tokens=read + written, estimated=True
-    )

@@ -9,19 +9,13 @@ from lockedroom.models.calls import CallReader, read_usage
 from lockedroom.models.providers import Endpoint
 from lockedroom.records.turns import Turn, Usage
 
-PATH = "/responses"
-HISTORY_FIELD = "input"
-
-
-def history(messages: Sequence[Message], endpoint: Endpoint) -> list[Json]:
-    return [item for message in messages for item in _encode(message)]
-
 
 def request(messages: Sequence[Message], tools: Sequence[ToolSpec], endpoint: Endpoint) -> Json:
     return {
         # Strict mode is this API's default, and forbids optional arguments.
         "tools": [{"type": "function", "strict": False, **tool.as_function()} for tool in tools],
         "store": False,
+        "input": [item for message in messages for item in _encode(message)],
     }
 
 
@@ -68,7 +62,7 @@ def _encode(message: Message) -> list[Json]:
         return [{"role": message.role, "content": message.text}]
     if isinstance(message, ToolOutput):
         return [
-            {"type": "function_call_output", "call_id": message.call_id, "output": message.content}
+            {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
         ]
     if "output" in message.carry:
         return list(message.carry["output"])

@@ -1,6 +1,7 @@
 """What a tool returned."""
 
 import json
+from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -9,6 +10,15 @@ from lockedroom.common.jsonish import Json, dumps
 
 # Added to a result whose call was changed by the approver, to tell the model so.
 CHANGED_BY_USER = "argumentsChangedByUser"
+
+
+@dataclass(frozen=True)
+class TextPart:
+    text: str
+
+
+#: One piece of what a model is shown for a call.
+Part = TextPart
 
 
 class ToolResult(BaseModel):
@@ -27,6 +37,10 @@ class ToolResult(BaseModel):
     #: The ids of the objects that it showed.
     touched: list[str] = []
     files_read: list[str] | None = None
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (TextPart(self.content),)
 
     @classmethod
     def of(cls, data: Json, **flags: Any) -> Self:
