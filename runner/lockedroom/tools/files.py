@@ -113,7 +113,7 @@ def _choose_entries(tree: Tree, room: int) -> tuple[list[str], Counter[str]]:
         share = MAX_FROM_ONE_FOLDER if folder else len(entries)
         for index, (name, size) in enumerate(entries):
             is_folder = size is None
-            path = folder + name + "/" * is_folder
+            path = f"{folder}{name}/" if is_folder else folder + name
             line = path if is_folder else f"{path} ({size} B)"
             cost = len(dumps(line)) + 2
             shown = counted_under is None and index < share and cost <= room
