@@ -75,7 +75,8 @@ def _ensure_base(engine: Engine) -> str:
                 "Check that this machine reaches Debian's packages, or pass --image."
             )
         with engine_errors("import the base image"):
-            engine.api.import_image_from_file(str(root), *LOCAL_BASE.split(":"))
+            # The tag goes in the name, since Podman 4 ignores a separate one.
+            engine.api.import_image_from_file(str(root), LOCAL_BASE)
     return LOCAL_BASE
 
 

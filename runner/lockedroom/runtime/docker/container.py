@@ -69,7 +69,7 @@ class Container:
 
     def inspect(self) -> dict[str, Any]:
         with engine_errors("describe the container"):
-            return self._api.inspect_container(self.id)
+            return dict(self._api.inspect_container(self.id))
 
     def remove(self) -> None:
         self._attachment.close()
@@ -113,7 +113,7 @@ class Container:
 
     def _create(self, policy: dict[str, Any]) -> dict[str, Any]:
         try:
-            return dict(self._api.create_container_from_config(policy))
+            return dict(self._api.create_container_from_config(policy))  # type: ignore[no-untyped-call]
         except APIError as error:
             runtime, known = self._settings.runtime, self._engine.info.get("Runtimes") or {}
             if runtime and runtime not in known:
