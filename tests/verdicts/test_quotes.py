@@ -11,7 +11,7 @@ from lockedroom.documents.document import Document, Part
 from lockedroom.documents.document_views import views_of_document
 from lockedroom.documents.views import Source
 from lockedroom.verdicts import windows
-from lockedroom.verdicts.quotes import Match, Miss, OutOfTime, QuoteFinder, is_short
+from lockedroom.verdicts.quotes import Match, Miss, QuoteFinder, SearchTimedOut, is_short
 
 
 def find(quote, text, name="a.txt"):
@@ -357,7 +357,7 @@ def test_memory_does_not_follow_the_size_of_the_file(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 32 << 20
-    with pytest.raises(OutOfTime):
+    with pytest.raises(SearchTimedOut):
         QuoteFinder(deadline=0).find("the torn cardigan", source)
 
 

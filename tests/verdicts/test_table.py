@@ -6,8 +6,7 @@ from lockedroom.cases import open_case
 from lockedroom.common.settings import RunSettings
 from lockedroom.documents.collecting import open_sources
 from lockedroom.verdicts.recomputing import make_verifier
-from lockedroom.verdicts.table import WITHDRAWN
-from lockedroom.verdicts.task import make_review_task
+from lockedroom.verdicts.tasks.review import WITHDRAWN, make_review_task
 from tests.support.helpers import write_files
 from tests.support.reviewer import entry
 

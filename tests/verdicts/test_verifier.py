@@ -12,7 +12,7 @@ from lockedroom.common.settings import SandboxSettings
 from lockedroom.documents.collecting import open_sources
 from lockedroom.records.results import ToolResult
 from lockedroom.verdicts.schema import load_schema
-from lockedroom.verdicts.task import make_task
+from lockedroom.verdicts.tasks import make_task
 from lockedroom.verdicts.verifier import Verifier
 from tests.support.helpers import SAVED_AS, write_files, write_zip
 

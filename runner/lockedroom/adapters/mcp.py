@@ -12,14 +12,15 @@ from mcp.server.stdio import stdio_server
 
 from lockedroom.agent.executor import ABSTAIN, ToolExecutor
 from lockedroom.agent.outcome import ending
+from lockedroom.agent.run import Run
 from lockedroom.agent.spec import RunSpec, installed_version
 from lockedroom.common.errors import LockedRoomError
 from lockedroom.common.text import printable
 from lockedroom.models.calls import CallReader
 from lockedroom.objects.tools.arguments import OPERATORS
 from lockedroom.records.events import PromptEvent, TurnEvent
+from lockedroom.records.trace import Trace
 from lockedroom.records.turns import Turn
-from lockedroom.records.writer import TraceWriter
 from lockedroom.runtime.cancellation import in_thread
 
 # A tool in neither set is said to destroy data. A verdict's checks can run commands, so it may.
@@ -27,23 +28,24 @@ _ONLY_READ = {"readFile", "read_file", "list_files", *OPERATORS}
 _ONLY_ADD = {ABSTAIN}
 
 
-def serve(run: RunSpec) -> None:
+def serve(spec: RunSpec) -> None:
     """Serve until the client closes stdin. Raises LockedRoomError."""
-    with run.recording() as trace:
-        with run.executor(trace) as executor:
-            instructions = run.system_prompt(executor, steps=None)
-            trace.add(PromptEvent(role="system", text=instructions))
-            # On a thread of its own, since the SDK's wait for stdin cannot be interrupted.
-            served: Future[None] = Future()
-            session = Session(executor, trace, served)
-            threading.Thread(target=session.run, args=(instructions,), daemon=True).start()
-            served.result()
-        trace.add(ending(trace, run.task, None if trace.is_accepted else "The client left."))
+    with Run(spec) as run, run.recording() as trace:
+        executor = run.executor()
+        instructions = run.system_prompt(steps=None)
+        trace.add(PromptEvent(role="system", text=instructions))
+        # On a thread of its own, since the SDK's wait for stdin cannot be interrupted.
+        served: Future[None] = Future()
+        session = Session(executor, trace, served)
+        threading.Thread(target=session.run, args=(instructions,), daemon=True).start()
+        served.result()
+        run.save_work()
+        trace.add(ending(trace, spec.task, None if trace.is_accepted else "The client left."))
 
 
 class Session:
-    def __init__(self, executor: ToolExecutor, trace: TraceWriter, served: Future[None]) -> None:
-        self._desk = executor
+    def __init__(self, executor: ToolExecutor, trace: Trace, served: Future[None]) -> None:
+        self._executor = executor
         self._trace = trace
         self._served = served
         self._calls = CallReader()
@@ -79,7 +81,7 @@ class Session:
                 input_schema=spec.parameters,
                 annotations=_annotations(spec.name),
             )
-            for spec in self._desk.specs
+            for spec in self._executor.specs
         ]
         return types.ListToolsResult(tools=tools)
 
@@ -90,7 +92,7 @@ class Session:
             call = self._calls.read(None, params.name, params.arguments, cut_off=False, carry={})
             step = self._trace.steps + 1
             self._trace.add(TurnEvent(step=step, turn=Turn(calls=[call])))
-            result = self._desk.execute(step, call, float("inf"))
+            result = self._executor.execute(step, call, float("inf"))
             return types.CallToolResult(
                 content=[types.TextContent(text=part.text) for part in result.parts],
                 # Parsed from the text, where whatever JSON cannot carry is already replaced.

@@ -1,6 +1,5 @@
 """Executing tool calls and verifying verdicts, for our own agent or an MCP client."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,11 +11,10 @@ from lockedroom.models.base import ToolSpec
 from lockedroom.records.events import AbstainEvent, ResultEvent, RulingEvent
 from lockedroom.records.findings import Ruling
 from lockedroom.records.results import ToolResult
+from lockedroom.records.trace import Trace
 from lockedroom.records.turns import ToolCall
-from lockedroom.records.writer import TraceWriter
 from lockedroom.tools.toolbox import Toolbox, unknown_tool
 from lockedroom.verdicts.schema import top_fields
-from lockedroom.verdicts.task import Task
 from lockedroom.verdicts.verifier import Verifier
 
 SUBMIT = "submit_verdict"
@@ -34,23 +32,14 @@ Approver = Callable[[ToolCall], bool | Mapping[str, Any] | None]
 
 
 class ToolExecutor:
-    def __init__(
-        self, toolbox: Toolbox, task: Task, verifier: Verifier, trace: TraceWriter
-    ) -> None:
+    def __init__(self, toolbox: Toolbox, verifier: Verifier, trace: Trace) -> None:
         self.toolbox = toolbox
-        self.submit_spec = ToolSpec(SUBMIT, prompts.ABOUT_SUBMIT, task.schema.offered)
-        self.specs = [
-            *toolbox.specs,
-            self.submit_spec,
-            *[_ABSTAIN_SPEC] * (task.kind in ("question", "custom")),
-        ]
+        self.submit_spec = ToolSpec(SUBMIT, prompts.ABOUT_SUBMIT, verifier.task.schema.offered)
+        self.specs = [*toolbox.specs, self.submit_spec]
+        if verifier.task.may_abstain:
+            self.specs.append(_ABSTAIN_SPEC)
         self.verifier = verifier
         self._trace = trace
-
-    def for_task(self, task: Task) -> "ToolExecutor":
-        """Return an executor for another question, on the same sandbox."""
-        verifier = dataclasses.replace(self.verifier, task=task)
-        return ToolExecutor(self.toolbox, task, verifier, self._trace)
 
     def execute(
         self, step: int, call: ToolCall, seconds: float, changed: Json | None = None

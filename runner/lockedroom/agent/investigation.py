@@ -4,15 +4,15 @@ import dataclasses
 import os
 import threading
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from lockedroom.agent import resume
 from lockedroom.agent.budget import REJECTED_TOO_OFTEN, is_out_of_tries
 from lockedroom.agent.executor import Approver
-from lockedroom.agent.open_run import OpenRun
 from lockedroom.agent.outcome import Outcome
+from lockedroom.agent.run import Run
 from lockedroom.agent.spec import RunSpec
 from lockedroom.cases import Case, CaseSource, open_case
 from lockedroom.common import bundled
@@ -30,7 +30,7 @@ from lockedroom.records.trace import Trace, read_trace
 from lockedroom.records.writer import Listener
 from lockedroom.runtime.workspace import WorkOutputs
 from lockedroom.verdicts.schema import SchemaSource
-from lockedroom.verdicts.task import make_task
+from lockedroom.verdicts.tasks import make_task, task_recorded_in
 
 HOW_TO_NAME_A_MODEL = (
     "Name one with --model (MODEL= for make), such as gemini/gemini-3.8-flash or ollama/qwen3."
@@ -59,7 +59,7 @@ class Investigation:
         self._outputs = outputs
         self._listener = listener
         self._earlier = None if resume_from is None else read_trace(Path(resume_from))
-        self._open_run: OpenRun | None = None
+        self._run: Run | None = None
         self._is_closed = False
         self._answering = threading.Lock()
         with ExitStack() as stack:
@@ -85,7 +85,7 @@ class Investigation:
     @property
     def needs_question(self) -> bool:
         """Whether `ask` has nothing to work on unless it is given a question."""
-        if self._open_run:
+        if self._run:
             return True
         if self._options.get("question") is not None:
             return False
@@ -108,14 +108,14 @@ class Investigation:
         if not self._answering.acquire(blocking=False):
             raise InputError("This conversation is still answering. Ask one question at a time.")
         try:
-            run = self._next_run(question, schema)
-            if self._open_run is None:
-                run, model = choose_model(run, self._endpoint, self._options.get("tools"))
-                self._stack.callback(model.close)
-                opened = OpenRun(model, self._approve)
-                self._open_run = self._stack.enter_context(closing(opened))
+            spec = self._next_spec(question, schema)
+            if self._run is None:
+                spec, self._model = choose_model(spec, self._endpoint, self._options.get("tools"))
+                self._stack.callback(self._model.close)
+                self._run = self._stack.enter_context(Run(spec, self._approve))
+            self._run.spec = spec
             try:
-                return self._open_run.answer(run, is_last=is_last)
+                return self._run.answer(self._model, is_last=is_last)
             except BaseException:
                 self.close()
                 raise
@@ -126,12 +126,12 @@ class Investigation:
         self._is_closed = True
         self._stack.close()
 
-    def _next_run(self, question: str | None, schema: SchemaSource | None) -> RunSpec:
+    def _next_spec(self, question: str | None, schema: SchemaSource | None) -> RunSpec:
         """Decide whether this is a first question, a follow-up, or the rest of an earlier run."""
-        if self._open_run:
+        if self._run:
             if question is None:
                 raise InputError('A follow-up needs a question, as in ask("Who else knew?").')
-            earlier: Trace | None = self._open_run.trace
+            earlier: Trace | None = self._run.trace
             is_follow_up = True
         else:
             question = self._options.get("question") if question is None else question
@@ -146,20 +146,20 @@ class Investigation:
         elif earlier:
             _require_resumable(earlier, settings, schema)
         if earlier and not is_follow_up and schema is None:
-            task = resume.task_of(earlier, self._case)
+            task = task_recorded_in(earlier.start, self._case)
         else:
             task = make_task(self._case, settings.question, schema)
+        as_code = {"approve": self._approve is not None, "schema": isinstance(schema, type)}
         return RunSpec(
             self._case,
             task,
             settings,
             self._trace_path,
             self._listener,
-            given_as_code=["approve"] * (self._approve is not None)
-            + ["schema"] * isinstance(schema, type),
+            given_as_code=[name for name, is_code in as_code.items() if is_code],
             earlier=earlier,
             # An open sandbox already has them.
-            outputs=WorkOutputs() if self._open_run else self._outputs,
+            outputs=WorkOutputs() if self._run else self._outputs,
             is_follow_up=is_follow_up,
         )
 

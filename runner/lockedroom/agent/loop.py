@@ -13,8 +13,8 @@ from lockedroom.common.logs import log
 from lockedroom.common.text import counted
 from lockedroom.models.base import ContextOverflow, Model, OutOfTime, OutOfTurns
 from lockedroom.records.events import PromptEvent, ResultEvent, RulingEvent, TurnEvent
+from lockedroom.records.trace import Trace
 from lockedroom.records.turns import ToolCall, Turn
-from lockedroom.records.writer import TraceWriter
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Agent:
     model: Model
     executor: ToolExecutor
     budget: Budget
-    trace: TraceWriter
+    trace: Trace
     approve: Approver | None = None
     _repeats: RepeatCounter = field(default_factory=RepeatCounter, init=False)
 
@@ -45,7 +45,7 @@ class Agent:
             elif repeats >= WARN_AT_REPEATS:
                 warning = f"{prompts.REPEATING} {warning or ''}".strip()
             if warning and not self._has_just_told(warning):
-                self._tell(warning)
+                self._tell(warning, is_last)
             try:
                 turn = self._ask()
             except OutOfTime:
@@ -130,5 +130,5 @@ class Agent:
     def _is_settled(self) -> bool:
         return self.trace.is_accepted or self.trace.abstention is not None
 
-    def _tell(self, text: str) -> None:
-        self.trace.add(PromptEvent(role="user", text=text))
+    def _tell(self, text: str, is_last_step: bool = False) -> None:
+        self.trace.add(PromptEvent(role="user", text=text, last_step=is_last_step))

@@ -8,7 +8,7 @@ from lockedroom.records.events import EndEvent, Status
 from lockedroom.records.findings import Findings, Ruling
 from lockedroom.records.trace import Trace, read_trace
 from lockedroom.records.turns import Usage
-from lockedroom.verdicts.task import Task
+from lockedroom.verdicts.tasks.question import Task
 
 
 class Outcome(Findings):

@@ -13,31 +13,7 @@ from lockedroom.common.text import counted, shorten
 from lockedroom.documents.catalog import Sources
 from lockedroom.verdicts.quotes import MIN_LETTERS
 from lockedroom.verdicts.schema import expects_computations
-from lockedroom.verdicts.task import Task
-
-_DETECTIVE = """\
-You are a detective. The case files are in {root}. Find the murderer.
-
-Work in this order:
-1. Get an overview of the files.
-2. Learn about the victim.
-3. Build the timeline.
-4. Study each suspect: motive, means and alibi.
-5. Examine the evidence.
-6. Read what the witnesses say.
-7. Go over the places.
-8. Look for contradictions between all of these. No single file holds the answer."""
-
-_RESEARCHER = """\
-You answer from the files in {root}, and from nothing else.
-
-Get an overview first, find what matters, and read it in context. Look for anything that
-contradicts your answer. If the files do not settle it, {give_up}."""
-
-_REVIEW = """\
-Answer each numbered question by itself, with its own evidence, and hand all the answers in
-together. They go into a table. A null answer is shown as "not found", so give it only when you have
-looked and the files do not say."""
+from lockedroom.verdicts.tasks.question import Task
 
 _RULES = """\
 Finish by {finish}. Every quote in it is checked against its source, so copy one
@@ -51,7 +27,6 @@ For a total, a count, an absence or git history, add a computation: a command an
 prints. It is run again in a clean sandbox, from {CASE_FILES}, without your files or variables. Show
 an absence by a count, as in grep -r WORD . | wc -l. Arithmetic on quoted figures is a computation
 too."""
-_FIGURES = "Every figure in your answer should be in a quote or in a computation's output."
 _DOCUMENTS = f"""\
 The text of each document is in {CASE_TEXT}/PATH.txt, with its pages, cells and the like marked in
 [brackets]. Quote that text, without the marks, and give the document's own PATH as the source."""
@@ -88,8 +63,7 @@ SHORTENED = " [... shortened to fit the context. If you need more, ask for a sma
 def system_prompt(task: Task, tools_briefing: str, steps: int | None, settings: RunSettings) -> str:
     """Build the system message. It holds the task, since some servers drop other old messages."""
     computes = settings.tools == "shell"
-    give_up = "answer null" if task.kind == "review" else "call abstain"
-    parts = _task_parts(task, tools_briefing, "calling submit_verdict", give_up, computes)
+    parts = _task_parts(task, tools_briefing, "calling submit_verdict", "call abstain", computes)
     return "\n\n".join(filter(None, [*parts, _STEPS.format(steps) if steps else None]))
 
 
@@ -104,16 +78,14 @@ def program_prompt(task: Task, about_case: str, path: str) -> str:
 def _task_parts(
     task: Task, briefing: str, finish: str, give_up: str, computes: bool
 ) -> list[str | None]:
-    method = _DETECTIVE if task.kind == "detective" else _RESEARCHER
-    heading = f"{_REVIEW}\n\nQuestions:\n" if task.kind == "review" else "Question: "
     return [
-        method.format(root=CASE_FILES, give_up=give_up),
+        task.method(give_up),
         task.briefing and f"Briefing: {task.briefing.strip()}",
-        task.question and heading + task.question.strip(),
+        task.request(),
         briefing,
         _RULES.format(root=CASE_FILES, letters=MIN_LETTERS, finish=finish),
         _COMPUTATIONS if computes and expects_computations(task.schema) else None,
-        _FIGURES if task.kind != "detective" else None,
+        task.rule_on_figures,
     ]
 
 
@@ -124,7 +96,7 @@ def describe_case(sources: Sources, tools: ToolSetName) -> str:
     size = f"{counted(case.identity.files, 'file')}, {show_size(case.identity.size)}"
     lines = [f"The case has {size}: {', '.join(kinds)}."]
     if case.text_root and tools in ("shell", "files"):
-        lines += [_DOCUMENTS, *[_SEARCH_ALL] * (tools == "shell")]
+        lines += [_DOCUMENTS, _SEARCH_ALL] if tools == "shell" else [_DOCUMENTS]
     if any(item.name != item.file for item in sources.items.values()):
         lines.append(_MEMBERS)
     if unread := sources.unread:
@@ -133,9 +105,8 @@ def describe_case(sources: Sources, tools: ToolSetName) -> str:
             f"- {dumps(shorten(str(each), 200))}: {shorten(each.reason, 200)}"
             for each in unread[:MAX_UNREAD_LISTED]
         ]
-        lines += [f"- and {len(unread) - MAX_UNREAD_LISTED:,} more"] * (
-            len(unread) > MAX_UNREAD_LISTED
-        )
+        if len(unread) > MAX_UNREAD_LISTED:
+            lines.append(f"- and {len(unread) - MAX_UNREAD_LISTED:,} more")
     return "\n".join(lines)
 
 
@@ -149,7 +120,7 @@ def follow_up(task: Task, settings: RunSettings) -> str:
     parts = [
         _FOLLOW_UP,
         _COMPUTATIONS if computes else None,
-        _FIGURES,
+        task.rule_on_figures,
         _STEPS.format(settings.max_steps),
         f"Question: {opening(task).strip()}",
     ]

@@ -1,22 +1,20 @@
 """A trace's tool calls, run again with no model."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, field_serializer
 
 from lockedroom.agent import resume
 from lockedroom.agent.outcome import Outcome, status_of
-from lockedroom.agent.toolsets import open_toolbox
+from lockedroom.agent.run import Run
+from lockedroom.agent.spec import RunSpec
 from lockedroom.cases import CaseSource
 from lockedroom.common.jsonish import Json, dumps
-from lockedroom.documents.collecting import open_sources
-from lockedroom.records.events import Status
+from lockedroom.records.events import ResultEvent, Status
 from lockedroom.records.findings import Findings
 from lockedroom.records.trace import Trace
-from lockedroom.verdicts.recomputing import make_verifier
-from lockedroom.verdicts.results_seen import ResultsSeen
+from lockedroom.verdicts.tasks import task_recorded_in
 from lockedroom.verdicts.verifier import Verifier
 
 
@@ -65,39 +63,43 @@ class Replay(CheckedAnswer):
 
 def replay(trace: Trace, options: Mapping[str, Any], moved_to: CaseSource | None = None) -> Replay:
     settings = resume.cautious_settings_of(trace, options)
+    differences: list[Difference] = []
+    answers, count = [], 0
     with resume.case_of(trace, settings, moved_to) as case:
-        questions = [(part, resume.task_of(part, case)) for part in trace.by_question()]
-        differences, answers, seen, count = [], [], ResultsSeen(), 0
-        with open_sources(case, settings) as sources, open_toolbox(sources, settings) as toolbox:
+        questions = [(part, task_recorded_in(part.start, case)) for part in trace.by_question()]
+        with Run(RunSpec(case, questions[0][1], settings)) as run:
+            has_sandbox = run.toolbox.sandbox is not None
             for part, task in questions:
                 # Another agent's tools are not ours to call, so only its verdict is checked again.
-                for call in [] if part.start.program else part.calls:
-                    count += 1
-                    now = toolbox.call(call.tool, call.arguments)
-                    seen.add(call.step, call.tool, call.arguments, now)
-                    if not _is_same(
-                        call.result.data, now.data, may_add=settings.tools == "objects"
-                    ):
-                        differences.append(
-                            Difference(
-                                step=call.step,
-                                tool=call.tool,
-                                arguments=call.arguments,
-                                recorded=call.result.data,
-                                now=now.data,
-                            )
-                        )
-                strict = resume.cautious_settings_of(part, options, warn=False).strict
-                verifier = make_verifier(sources, task, settings, toolbox)
-                answers.append(_check(part, replace(verifier, seen=seen, strict=strict)))
+                calls = [] if part.start.program else part.calls
+                differences += _differences(run, calls)
+                count += len(calls)
+                own = resume.cautious_settings_of(part, options, warn=False)
+                run.spec = RunSpec(case, task, settings.model_copy(update={"strict": own.strict}))
+                answers.append(_check(part, run.verifier()))
         return Replay(
             **dict(answers[-1]),
-            shell=settings.shell if toolbox.sandbox else "the host",
+            shell=settings.shell if has_sandbox else "the host",
             calls=count,
             differences=differences,
             case_changes=resume.case_changes(trace.start.case, case.identity),
             earlier_answers=answers[:-1],
         )
+
+
+def _differences(run: Run, calls: Sequence[ResultEvent]) -> Iterator[Difference]:
+    """Make each call again, and yield those whose result has changed."""
+    for call in calls:
+        now = run.toolbox.call(call.tool, call.arguments)
+        run.seen.add(call.step, call.tool, call.arguments, now)
+        if not _is_same(call.result.data, now.data, may_add=run.spec.settings.tools == "objects"):
+            yield Difference(
+                step=call.step,
+                tool=call.tool,
+                arguments=call.arguments,
+                recorded=call.result.data,
+                now=now.data,
+            )
 
 
 def _check(part: Trace, verifier: Verifier) -> CheckedAnswer:

@@ -12,7 +12,6 @@ from lockedroom.common.logs import log
 from lockedroom.common.settings import RunSettings, SandboxSettings, flag_of, settings_with
 from lockedroom.records.environment import CaseIdentity
 from lockedroom.records.trace import Trace
-from lockedroom.verdicts.task import Task, make_review_task, make_task
 
 
 def settings_of(trace: Trace, given: Mapping[str, Any]) -> RunSettings:
@@ -60,13 +59,6 @@ def case_of(trace: Trace, settings: RunSettings, moved_to: CaseSource | None) ->
         return case
     with case:
         return open_part(case, find_part(case, trace.start.case.part))
-
-
-def task_of(trace: Trace, case: Case) -> Task:
-    start = trace.start
-    if start.kind == "review":
-        return make_review_task(start.questions, case)
-    return make_task(case, start.question, start.verdict_schema if start.kind == "custom" else None)
 
 
 def case_changes(then: CaseIdentity, now: CaseIdentity, may_be_new: str = "") -> list[str]:

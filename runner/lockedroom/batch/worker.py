@@ -9,12 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from lockedroom.agent import prompts
 from lockedroom.agent.budget import is_out_of_tries
 from lockedroom.agent.investigation import choose_model
-from lockedroom.agent.open_run import run_in_batch
 from lockedroom.agent.outcome import Outcome
-from lockedroom.agent.spec import NothingToRead, RunSpec
+from lockedroom.agent.run import NothingToRead, Run
+from lockedroom.agent.spec import RunSpec
 from lockedroom.batch.folder import TRACES
 from lockedroom.cases import Case
 from lockedroom.cases.parts import Part, open_part
@@ -26,10 +25,9 @@ from lockedroom.models.base import ContextOverflow, ModelRefused
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.rate_limit import RateLimiter, Stopped
 from lockedroom.records.environment import Unread
-from lockedroom.records.events import PromptEvent
-from lockedroom.records.findings import Cell
+from lockedroom.records.findings import Ruling
 from lockedroom.records.trace import Trace, read_trace
-from lockedroom.verdicts.task import Task
+from lockedroom.verdicts.tasks.question import Task
 
 #: Why a run was cut short, where that was neither the model's doing nor a fault of infrastructure.
 Obstacle = Literal["stopped", "did_not_fit", "no_text"]
@@ -72,7 +70,12 @@ class RunResult:
     obstacle: Obstacle | None = None
     seconds: float = 0
     unread: list[Unread] = field(default_factory=list)
-    cells: list[Cell] = field(default_factory=list)
+    #: The best ruling on a verdict, if there was one.
+    ruling: Ruling | None = None
+    #: How many tool calls were run.
+    calls: int = 0
+    #: The model was told to give its verdict at once.
+    was_hurried: bool = False
 
     @property
     def failed_on_infrastructure(self) -> bool:
@@ -136,11 +139,12 @@ def _get_ready(
         return None
     limiter.delay()
     shown = stack.enter_context(request.open(case))
-    run = RunSpec(shown, request.make_task(shown), request.settings, path, earlier=earlier)
-    run, model = choose_model(run, request.endpoint, run.settings.tools, limiter)
+    spec = RunSpec(shown, request.make_task(shown), request.settings, path, earlier=earlier)
+    spec, model = choose_model(spec, request.endpoint, spec.settings.tools, limiter)
     stack.callback(model.close)
-    run = stack.enter_context(run.opened_early())
-    return partial(run_in_batch, run, model)
+    run = stack.enter_context(Run(spec))
+    run.open_early()
+    return partial(run.answer, model)
 
 
 def describe(request: RunRequest, trace: Trace | None, failure: Exception | None) -> RunResult:
@@ -157,23 +161,16 @@ def describe(request: RunRequest, trace: Trace | None, failure: Exception | None
         return RunResult(request.id, outcome, obstacle)
     outcome.trace = request.trace
     seconds = round(trace.seconds, 3)
-    return RunResult(request.id, outcome, obstacle, seconds, trace.unread, _cells_of(trace))
-
-
-def _cells_of(trace: Trace) -> list[Cell]:
-    """Return a review's cells. A `not_found` has a warning if the model's search was cut short."""
-    if not trace.calls and trace.settings["tools"] != "none":
-        doubt = "The model answered without opening any file."
-    elif any(prompts.LAST_STEP in event.text for event in trace.all(PromptEvent)[-1:]):
-        doubt = "The model was made to finish, and may not have looked everywhere."
-    else:
-        return trace.cells
-    return [
-        cell.model_copy(update={"reason": f"{cell.reason or ''} {doubt}".strip()})
-        if cell.status == "not_found"
-        else cell
-        for cell in trace.cells
-    ]
+    return RunResult(
+        request.id,
+        outcome,
+        obstacle,
+        seconds,
+        trace.unread,
+        trace.best_ruling,
+        len(trace.calls),
+        trace.was_hurried,
+    )
 
 
 def _is_finished(trace: Trace, settings: RunSettings) -> bool:

@@ -22,7 +22,7 @@ def check(case: str, as_json: bool, **options: Any) -> int:
     from lockedroom.documents.collecting import open_sources
     from lockedroom.objects.checking import check_case
     from lockedroom.objects.sources import documents_for_objects
-    from lockedroom.verdicts.task import make_task
+    from lockedroom.verdicts.tasks import make_task
 
     settings = SandboxSettings.of(flags.given(options))
     with open_case(case, settings) as opened, open_sources(opened, settings) as sources:

@@ -32,7 +32,7 @@ def mcp(
     from lockedroom.agent.spec import RunSpec
     from lockedroom.cases import open_case
     from lockedroom.runtime.workspace import WorkOutputs
-    from lockedroom.verdicts.task import make_task
+    from lockedroom.verdicts.tasks import make_task
 
     settings = RunSettings.of(flags.given(options))
     case = settings.workspace if case is None else case

@@ -16,7 +16,7 @@ from lockedroom.evaluation import store
 from lockedroom.evaluation.plan import Job, Plan, fingerprint, name_cases, warn_of_copies
 from lockedroom.evaluation.store import Header, Result
 from lockedroom.verdicts.schema import SchemaSource, load_schema
-from lockedroom.verdicts.task import make_task
+from lockedroom.verdicts.tasks import make_task
 
 # These vary within an evaluation, and are part of each run's id.
 AXES = ("model", "shell", "tools")

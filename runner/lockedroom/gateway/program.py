@@ -11,6 +11,7 @@ from pydantic import Field
 
 from lockedroom.agent import prompts
 from lockedroom.agent.outcome import Outcome, ending
+from lockedroom.agent.run import Run
 from lockedroom.agent.spec import RunSpec
 from lockedroom.cases import CaseSource, open_case
 from lockedroom.cases.opening import empty_case
@@ -28,13 +29,12 @@ from lockedroom.models.apis import APIS
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.secrets import real_keys
 from lockedroom.records.events import RulingEvent, ShellEvent, TaskKind
-from lockedroom.records.writer import TraceWriter
 from lockedroom.runtime.process import Process
 from lockedroom.runtime.session import SandboxSession
 from lockedroom.runtime.workspace import WorkOutputs
-from lockedroom.verdicts.recomputing import make_verifier
 from lockedroom.verdicts.schema import AnySchema, SchemaSource
-from lockedroom.verdicts.task import Task, make_task
+from lockedroom.verdicts.tasks import make_task
+from lockedroom.verdicts.tasks.question import CustomTask, Task
 
 VERDICT_PATH = "/tmp/lockedroom-verdict.json"
 MAX_VERDICT = 1 << 20
@@ -42,7 +42,7 @@ MAX_VERDICT = 1 << 20
 WIND_DOWN = 3
 # The least time that a verdict gets to be checked in.
 MIN_TIME_TO_VERIFY = 30
-NO_TASK = Task("custom", None, None, AnySchema(), None)
+NO_TASK = CustomTask(AnySchema())
 
 
 class Console(Protocol):
@@ -94,30 +94,30 @@ def run_program(
             secrets=real_keys(endpoint),
             program=argv,
         )
-        writer = stack.enter_context(spec.recording())
-        sources = Sources(case)
-        if wants_verdict or settings.extract:
-            sources = stack.enter_context(spec.sources(writer))
-        return _ProgramRun(spec, writer, sources, console, endpoint, allow_hosted).run()
+        run = stack.enter_context(Run(spec))
+        with run.recording():
+            if wants_verdict or settings.extract:
+                run.record_documents()
+            else:
+                run.sources = Sources(case)
+            return _Program(run, console, endpoint, allow_hosted).execute()
 
 
 @dataclass
-class _ProgramRun:
-    spec: RunSpec
-    trace: TraceWriter
-    sources: Sources
+class _Program:
+    run: Run
     console: Console
     endpoint: Endpoint | None
     allow_hosted: bool
 
     @property
     def _wants_verdict(self) -> bool:
-        return self.spec.task is not NO_TASK
+        return self.run.spec.task is not NO_TASK
 
-    def run(self) -> ProgramOutcome:
-        settings = self.spec.settings
-        with SandboxSession(self.sources.case, settings) as box:
-            self.trace.add(ShellEvent(shell=box.backend.identity))
+    def execute(self) -> ProgramOutcome:
+        settings = self.run.spec.settings
+        with SandboxSession(self.run.sources.case, settings) as box:
+            self.run.trace.add(ShellEvent(shell=box.backend.identity))
             deadline = time.monotonic() + settings.deadline
             exit_code, reason = self._run_in(box, deadline)
             verdict = _read_verdict(box) if self._wants_verdict else None
@@ -127,16 +127,16 @@ class _ProgramRun:
 
     def _run_in(self, box: SandboxSession, deadline: float) -> tuple[int, str | None]:
         """Return the program's exit status and, if its budget ran out, why."""
-        settings = self.spec.settings
-        env = _task_variables(self.spec.task, self.sources) if self._wants_verdict else {}
-        with box.saving_work(self.spec.outputs), ExitStack() as running:
+        settings = self.run.spec.settings
+        env = _task_variables(self.run.spec.task, self.run.sources) if self._wants_verdict else {}
+        with box.saving_work(self.run.spec.outputs), ExitStack() as running:
             gateway = None
             if self.endpoint:
                 gateway = running.enter_context(self._gateway(box, self.endpoint, deadline))
                 env |= gateway.environment | _agent_variables(self.endpoint)
             running.callback(self.console.close)
             cwd = WORKSPACE if settings.workspace else None
-            process = self.console.start(box, self.spec.program, cwd, env | settings.env)
+            process = self.console.start(box, self.run.spec.program, cwd, env | settings.env)
             running.callback(process.kill)
             reason = _await_end(process, gateway, deadline, settings)
             result = process.result()
@@ -150,20 +150,22 @@ class _ProgramRun:
     def _gateway(
         self, box: SandboxSession, endpoint: Endpoint, deadline: float
     ) -> Iterator[Gateway]:
-        allowance = Allowance(self.spec.settings, endpoint, deadline)
-        with closing(Upstream(endpoint, self.spec.settings.api)) as upstream:
-            gateway = Gateway(box, upstream, allowance, self.trace, allow_hosted=self.allow_hosted)
+        allowance = Allowance(self.run.spec.settings, endpoint, deadline)
+        with closing(Upstream(endpoint, self.run.spec.settings.api)) as upstream:
+            gateway = Gateway(
+                box, upstream, allowance, self.run.trace, allow_hosted=self.allow_hosted
+            )
             with closing(gateway):
                 yield gateway
 
     def _conclude(
         self, verdict: Json | str | None, reason: str | None, exit_code: int, deadline: float
     ) -> ProgramOutcome:
-        trace, task = self.trace, self.spec.task
+        trace, task = self.run.trace, self.run.spec.task
         problems = [verdict] if isinstance(verdict, str) else []
         if isinstance(verdict, dict):
             seconds = max(deadline - time.monotonic(), MIN_TIME_TO_VERIFY)
-            ruling = make_verifier(self.sources, task, self.spec.settings).verify(verdict, seconds)
+            ruling = self.run.verifier().verify(verdict, seconds)
             trace.add(RulingEvent(step=trace.steps, call_id=None, ruling=ruling))
             problems = ruling.problems
         end = ending(trace, task, " ".join(filter(None, [reason, *problems])) or None)

@@ -9,8 +9,8 @@ from lockedroom.common.jsonish import Json
 from lockedroom.common.text import well_formed
 from lockedroom.records.events import PromptEvent, ResultEvent, TurnEvent
 from lockedroom.records.results import ToolResult
+from lockedroom.records.trace import Trace
 from lockedroom.records.turns import ToolCall, Turn
-from lockedroom.records.writer import TraceWriter
 
 Role = Literal["system", "user"]
 # How much of the agent's own text a trace takes. The host holds it in memory too.
@@ -26,7 +26,7 @@ class TraceFull(Exception):
 class Recorder:
     """Stores only what is new in each request, though every request holds the whole history."""
 
-    def __init__(self, trace: TraceWriter) -> None:
+    def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._steps = 0
         self._recorded = 0

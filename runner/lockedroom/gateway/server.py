@@ -25,8 +25,8 @@ from lockedroom.models.base import CHARS_PER_TOKEN
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.spending import estimate_usage
 from lockedroom.records.events import RefusalEvent
+from lockedroom.records.trace import Trace
 from lockedroom.records.turns import Turn, Usage
-from lockedroom.records.writer import TraceWriter
 from lockedroom.runtime.session import SandboxSession
 
 CALLS_AT_ONCE = 8
@@ -49,7 +49,7 @@ class Gateway:
         box: SandboxSession,
         upstream: Upstream,
         allowance: Allowance,
-        trace: TraceWriter,
+        trace: Trace,
         *,
         allow_hosted: bool,
     ) -> None:

@@ -69,6 +69,8 @@ class PromptEvent(Event):
     event: Literal["prompt"] = "prompt"
     role: Literal["system", "user"]
     text: str
+    #: It tells the model to give its verdict now.
+    last_step: bool = False
 
 
 class TurnEvent(Event):

@@ -1,5 +1,6 @@
 """What the host found when it checked a verdict."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -62,6 +63,12 @@ class Findings(BaseModel):
     computations: list[Computation] = []
     #: Figures in the answer that no evidence backs, as they are written there.
     unbacked_figures: list[str] = []
+
+    @staticmethod
+    def of_all(parts: Collection["Findings"]) -> "Findings":
+        """Return the findings of several claims together."""
+        names = Findings.model_fields
+        return Findings(**{n: [each for part in parts for each in getattr(part, n)] for n in names})
 
     def findings(self) -> dict[str, Any]:
         """Return these fields alone, as keyword arguments for another model that has them."""

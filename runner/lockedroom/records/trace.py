@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -21,13 +22,14 @@ from lockedroom.records.events import (
     DocumentsEvent,
     EndEvent,
     Event,
+    PromptEvent,
     ResultEvent,
     ResumeEvent,
     RulingEvent,
     StartEvent,
     TurnEvent,
 )
-from lockedroom.records.findings import Cell, Ruling
+from lockedroom.records.findings import Ruling
 from lockedroom.records.turns import Usage
 
 E = TypeVar("E", bound=Event)
@@ -49,8 +51,13 @@ class Trace:
         for event in events:
             self.append(event)
 
+    def add(self, event: Event) -> None:
+        """Record an event that happens now."""
+        event.time = round(time.time(), 3)
+        self.append(event)
+
     def append(self, event: Event) -> None:
-        """Add an event in memory alone."""
+        """Add an event that has its time, in memory alone."""
         if isinstance(event, StartEvent) and self._events:
             self._follow_up = Trace(self.path, [])
         if self._follow_up:
@@ -134,10 +141,9 @@ class Trace:
         return next((event.unread for event in reversed(self.all(DocumentsEvent))), [])
 
     @property
-    def cells(self) -> list[Cell]:
-        """For a row of a review: the latest answer to each question that has one."""
-        rulings = [event.ruling for event in self.all(RulingEvent) if event.ruling.cells]
-        return list(rulings[-1].cells.values()) if rulings else []
+    def was_hurried(self) -> bool:
+        """The host's last word to the model was to give its verdict at once."""
+        return any(event.last_step for event in self.all(PromptEvent)[-1:])
 
     @property
     def best_ruling(self) -> Ruling | None:

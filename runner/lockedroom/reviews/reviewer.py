@@ -39,7 +39,7 @@ from lockedroom.reviews.questions import QuestionSource, is_path, load_questions
 from lockedroom.reviews.reports.files import write_outputs
 from lockedroom.reviews.rows import find_rows
 from lockedroom.reviews.table import Review, Row
-from lockedroom.verdicts.task import make_review_task
+from lockedroom.verdicts.tasks.review import make_review_task
 
 KIND = "review"
 NOT_ASKED = "The review stopped before this was answered. The same command goes on."
@@ -177,7 +177,7 @@ class Reviewer:
             row.runs[str(result.outcome.trace)] = result.outcome.usage
         row.unread = list(dict.fromkeys([*row.unread, *map(str, result.unread)]))
         unread = [*_left_out(part), *result.unread]
-        answered = {cell.question: cell for cell in result.cells}
+        answered = {cell.question: cell for cell in _cells_of(result, self._settings)}
         row.cells = [
             _unless_unread(_cell_after(result, cell, answered.get(cell.question)), unread)
             if cell.question in assignment.questions
@@ -198,6 +198,23 @@ def _is_of(part: Part, unread: str) -> bool:
     return any(f"{unread}/".startswith((f"{name}/", f"{name}, ")) for name in part.files)
 
 
+def _cells_of(result: RunResult, settings: RunSettings) -> list[Cell]:
+    """Return a run's cells. A `not_found` has a warning if the model's search was cut short."""
+    cells = list(result.ruling.cells.values()) if result.ruling else []
+    if not result.calls and settings.tools != "none":
+        doubt = "The model answered without opening any file."
+    elif result.was_hurried:
+        doubt = "The model was made to finish, and may not have looked everywhere."
+    else:
+        return cells
+    return [
+        cell.model_copy(update={"reason": f"{cell.reason or ''} {doubt}".strip()})
+        if cell.status == "not_found"
+        else cell
+        for cell in cells
+    ]
+
+
 def _cell_after(result: RunResult, pending: Cell, answered: Cell | None) -> Cell:
     # A run that will be resumed may yet correct a rejected answer.
     will_resume = result.failed_on_infrastructure or result.obstacle == "stopped"
@@ -214,9 +231,11 @@ def _unless_unread(cell: Cell, unread: Sequence[Unread]) -> Cell:
     if not unread or cell.status not in ("not_found", "unread"):
         return cell
     listed = [f"{shorten(str(each), 200)}: {each.reason.rstrip('.')}." for each in unread[:3]]
-    more = [f"And {len(unread) - 3:,} more."] * (len(unread) > 3)
-    rest = ["The model saw no answer in the rest."] * (cell.status == "not_found")
-    return cell.model_copy(update={"status": "unread", "reason": " ".join([*listed, *more, *rest])})
+    if len(unread) > 3:
+        listed.append(f"And {len(unread) - 3:,} more.")
+    if cell.status == "not_found":
+        listed.append("The model saw no answer in the rest.")
+    return cell.model_copy(update={"status": "unread", "reason": " ".join(listed)})
 
 
 def _left_out(part: Part) -> list[Unread]:

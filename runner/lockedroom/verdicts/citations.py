@@ -15,7 +15,7 @@ from lockedroom.objects.sources import source_of_record
 from lockedroom.objects.store import Collection, ObjectStore
 from lockedroom.records.findings import Citation
 from lockedroom.verdicts.folding import letters
-from lockedroom.verdicts.quotes import MIN_LETTERS, Match, Miss, OutOfTime, QuoteFinder
+from lockedroom.verdicts.quotes import MIN_LETTERS, Match, Miss, QuoteFinder, SearchTimedOut
 from lockedroom.verdicts.results_seen import ResultsSeen
 
 MAX_QUOTE = 5000
@@ -64,7 +64,7 @@ class CitationChecker:
             match = self._find(citation)
         except Unsupported as reason:
             citation.reason = str(reason)
-        except OutOfTime:
+        except SearchTimedOut:
             citation.reason = "The deadline passed before this quote could be checked."
         except OSError as error:
             citation.reason = f"The source cannot be read: {error.strerror}."

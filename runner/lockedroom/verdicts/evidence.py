@@ -1,7 +1,7 @@
 """Checking the evidence for a claim: its citations, its computations and its figures."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from lockedroom.common.jsonish import Json, dumps, walk
@@ -9,9 +9,8 @@ from lockedroom.common.text import shorten
 from lockedroom.records.findings import Citation, Computation, Findings
 from lockedroom.verdicts.citations import CitationChecker
 from lockedroom.verdicts.computations import MAX_COMPUTATIONS, Recompute, check_computations
-from lockedroom.verdicts.figures import answer_texts, unbacked_figures
-from lockedroom.verdicts.schema import expects_citations
-from lockedroom.verdicts.task import Task
+from lockedroom.verdicts.figures import unbacked_figures
+from lockedroom.verdicts.schema import VerdictSchema, expects_citations
 
 MAX_CITATIONS = 200
 
@@ -30,7 +29,7 @@ class Checked(Findings):
 class EvidenceChecker:
     """Checks the claims of one verdict: the whole of it, or each of a review's answers."""
 
-    task: Task
+    schema: VerdictSchema
     citations: CitationChecker
     #: Called only for a claim that has computations, since it may start a sandbox.
     recompute: Callable[[], Recompute]
@@ -38,12 +37,15 @@ class EvidenceChecker:
     strict: bool
     recorded: Sequence[Citation]
 
-    def check(self, claim: Json, question: str | None) -> Checked:
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def check(self, claim: Json, texts: Iterable[str], question: str | None) -> Checked:
+        """Check the evidence that `claim` holds, and the figures in `texts`."""
         found = Checked()
         found.citations = self._citations(claim, found.problems)
         found.computations = self._computations(claim, found.problems)
-        # A murder mystery's answer is a name.
-        texts = answer_texts(None if self.task.kind == "detective" else claim)
         figures = unbacked_figures(texts, found.citations, found.computations, question)
         found.unbacked_figures = figures
         if figures and self.strict:
@@ -54,7 +56,7 @@ class EvidenceChecker:
         return found
 
     def _citations(self, claim: Json, problems: list[str]) -> list[Citation]:
-        expected = expects_citations(self.task.schema)
+        expected = expects_citations(self.schema)
         cited = [
             (_as_text(source), _as_text(quote))
             for source, quote in _quotes_in(claim, None)
@@ -81,7 +83,7 @@ class EvidenceChecker:
             problems.append(
                 f"There are {len(given)} computations. Keep the best {MAX_COMPUTATIONS}."
             )
-        computations = check_computations(given, self.recompute(), self.deadline - time.monotonic())
+        computations = check_computations(given, self.recompute(), self.seconds_left)
         problems += [
             f"Computation {n} ({dumps(shorten(c.command, 80))}): {c.reason}"
             for n, c in enumerate(computations, 1)

@@ -65,8 +65,10 @@ def excerpt_of(view: View, text: str, start: int, end: int) -> Excerpt:
         before, quoted, after = _dedented(before if is_printed else before.lstrip(), quoted, after)
     else:
         before = before.lstrip()
-    before = "…" * (first == low > 0) + before
-    after += "…" * (last == high < len(text))
+    if first == low > 0:
+        before = f"…{before}"
+    if last == high < len(text):
+        after += "…"
     return _shown(view, before), _shown(view, quoted), _shown(view, after)
 
 

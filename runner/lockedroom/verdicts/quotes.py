@@ -54,7 +54,7 @@ class Miss(IntEnum):
     ABSENT, TOO_COMMON, CUTS_A_WORD, TOO_SHORT = range(4)
 
 
-class OutOfTime(Exception):
+class SearchTimedOut(Exception):
     """The deadline passed during a search."""
 
 
@@ -87,7 +87,7 @@ def is_short(quote: str) -> bool:
 
 
 class QuoteFinder:
-    """Searches sources, in memory that does not depend on their size. Raises OutOfTime."""
+    """Searches sources, in memory that does not depend on their size. Raises SearchTimedOut."""
 
     def __init__(self, deadline: float = float("inf")) -> None:
         self._deadline = deadline
@@ -150,7 +150,7 @@ class QuoteFinder:
     def _windows(self, view: View) -> Iterator[Window]:
         for window in self._cache.windows(view):
             if time.monotonic() > self._deadline:
-                raise OutOfTime
+                raise SearchTimedOut
             yield window
 
 

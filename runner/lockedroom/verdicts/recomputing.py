@@ -12,7 +12,8 @@ from lockedroom.records.findings import Computation
 from lockedroom.tools.toolbox import Toolbox
 from lockedroom.verdicts.clean_shell import CleanShell
 from lockedroom.verdicts.computations import Recompute, run_again
-from lockedroom.verdicts.task import Task
+from lockedroom.verdicts.results_seen import ResultsSeen
+from lockedroom.verdicts.tasks.question import Task
 from lockedroom.verdicts.verifier import Recomputer, Verifier
 
 
@@ -22,6 +23,7 @@ def make_verifier(
     settings: RunSettings,
     toolbox: Toolbox | None = None,
     may_run: Callable[[str], bool] = lambda _: True,
+    seen: ResultsSeen | None = None,
 ) -> Verifier:
     """Build a run's verifier. `may_run` is asked before each shell command of a verdict."""
     objects = toolbox if isinstance(toolbox, ObjectToolbox) else None
@@ -30,7 +32,14 @@ def make_verifier(
         recomputer = partial(_in_clean_shell, sources, settings, may_run)
     elif objects:
         recomputer = partial(_by_operators, objects)
-    return Verifier(sources, task, objects.store if objects else None, recomputer, settings.strict)
+    return Verifier(
+        sources,
+        task,
+        objects.store if objects else None,
+        recomputer,
+        settings.strict,
+        seen or ResultsSeen(),
+    )
 
 
 @contextmanager

@@ -17,9 +17,7 @@ from lockedroom.verdicts.citations import CitationChecker
 from lockedroom.verdicts.computations import Recompute
 from lockedroom.verdicts.evidence import EvidenceChecker
 from lockedroom.verdicts.results_seen import ResultsSeen
-from lockedroom.verdicts.schema import expects_citations, expects_computations
-from lockedroom.verdicts.table import CheckedRow, check_row
-from lockedroom.verdicts.task import Task
+from lockedroom.verdicts.tasks.question import Task
 
 
 class Recomputer(Protocol):
@@ -59,57 +57,13 @@ class Verifier:
         deadline = time.monotonic() + seconds
         with timed("ruling") as event, ExitStack() as stack:
             checker = EvidenceChecker(
-                self.task,
+                self.task.schema,
                 CitationChecker(self.sources, self.seen, self.store, deadline),
                 cache(lambda: stack.enter_context((self.recomputer or _no_recomputer)())),
                 deadline,
                 self.strict,
                 recorded,
             )
-            if self.task.kind == "review":
-                ruling = self._verify_cells(verdict, checker, earlier)
-            else:
-                ruling = self._verify_whole(verdict, checker, seconds)
+            ruling = self.task.rule(verdict, checker, earlier)
             event["accepted"] = ruling.accepted
             return ruling
-
-    def _verify_whole(self, verdict: Json, checker: EvidenceChecker, seconds: float) -> Ruling:
-        schema = self.task.schema
-        problems = schema.problems(verdict, seconds)
-        problems += [
-            f"{name}: that is the field's description. Give its value."
-            for name, about in schema.offered.get("properties", {}).items()
-            if isinstance(about, dict) and verdict.get(name, "") == about.get("description")
-        ]
-        well_formed = not problems
-        found = checker.check(verdict, self.task.question)
-        takes_computations = expects_computations(schema)
-        needs_evidence = found.computations or expects_citations(schema) or takes_computations
-        if well_formed and needs_evidence and found.is_empty:
-            other_way = ", or a computation that reads the files" * takes_computations
-            problems.append(f"There is no evidence. Cite a source and a quote{other_way}.")
-        return Ruling(
-            verdict=verdict,
-            well_formed=well_formed,
-            **found.findings(),
-            problems=problems + found.problems,
-        )
-
-    def _verify_cells(
-        self, verdict: Json, checker: EvidenceChecker, earlier: Ruling | None
-    ) -> Ruling:
-        before = CheckedRow()
-        if earlier:
-            answers = dict(zip(earlier.cells, earlier.verdict["answers"], strict=True))
-            before = CheckedRow(answers, earlier.cells)
-        row = check_row(verdict, self.task.questions, checker.check, before)
-        cells = dict(sorted(row.cells.items()))
-        return Ruling(
-            verdict={"answers": [row.answers[number] for number in cells]},
-            well_formed=bool(cells),
-            citations=[each for cell in cells.values() for each in cell.citations],
-            computations=[each for cell in cells.values() for each in cell.computations],
-            unbacked_figures=[each for cell in cells.values() for each in cell.unbacked_figures],
-            problems=row.problems,
-            cells=cells,
-        )

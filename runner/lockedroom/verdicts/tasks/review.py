@@ -1,46 +1,82 @@
-"""Checking a review's verdict, which answers several questions, one cell at a time."""
+"""A row of a review: several questions, whose answers are checked one by one."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
 
+from lockedroom.cases.case import Case
 from lockedroom.common.jsonish import Json, dumps
 from lockedroom.common.schemas import describe_errors
 from lockedroom.common.text import shorten
-from lockedroom.records.findings import Cell, CellStatus
-from lockedroom.verdicts.builtin import NumberedAnswer
-from lockedroom.verdicts.evidence import Checked
+from lockedroom.records.findings import Cell, CellStatus, Findings, Ruling
+from lockedroom.verdicts.builtin import Answers, NumberedAnswer
+from lockedroom.verdicts.evidence import EvidenceChecker
+from lockedroom.verdicts.figures import answer_texts
+from lockedroom.verdicts.schema import PydanticSchema
+from lockedroom.verdicts.tasks.question import Task
 
+_REQUEST = """\
+Answer each numbered question by itself, with its own evidence, and hand all the answers in
+together. They go into a table. A null answer is shown as "not found", so give it only when you have
+looked and the files do not say."""
 WITHDRAWN = "The model first gave an answer that failed its check."
 _NEEDS_EVIDENCE = "There is no evidence. Cite a quote, or answer null if the files do not say."
 
 
+class ReviewTask(Task):
+    kind = "review"
+    may_abstain = False
+    needs_text = True
+
+    def method(self, give_up: str) -> str:
+        return super().method("answer null")
+
+    def request(self) -> str:
+        return f"{_REQUEST}\n\nQuestions:\n{self.question}"
+
+    def rule(self, verdict: Json, checker: EvidenceChecker, earlier: Ruling | None) -> Ruling:
+        """Check each answer by itself. The verdict need only correct the `earlier` one."""
+        row = _check_row(verdict, self.questions, checker, earlier)
+        cells = dict(sorted(row.cells.items()))
+        return Ruling(
+            verdict={"answers": [row.answers[number] for number in cells]},
+            well_formed=bool(cells),
+            problems=row.problems,
+            cells=cells,
+            **Findings.of_all(cells.values()).findings(),
+        )
+
+
+def make_review_task(questions: Mapping[int, str], _case: Case) -> Task:
+    listed = "\n".join(f"{number}. {question}" for number, question in questions.items())
+    return ReviewTask(PydanticSchema(Answers), listed, questions=questions)
+
+
 @dataclass
-class CheckedRow:
+class _CheckedRow:
     #: The latest answer to each question, as the model wrote it, by the question's number.
     answers: dict[int, Json] = field(default_factory=dict)
     cells: dict[int, Cell] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
 
-def check_row(
-    verdict: Json,
-    questions: Mapping[int, str],
-    check: Callable[[Json, str], Checked],
-    earlier: CheckedRow,
-) -> CheckedRow:
-    """Check each answer by itself. An `earlier` one stands until the model replaces it."""
+def _check_row(
+    verdict: Json, questions: Mapping[int, str], checker: EvidenceChecker, earlier: Ruling | None
+) -> _CheckedRow:
     given, fault = _by_number(verdict.get("answers"), questions)
-    row = CheckedRow(dict(earlier.answers), dict(earlier.cells), [fault] if fault else [])
+    row = _CheckedRow(problems=[fault] if fault else [])
+    if earlier:
+        row.cells = dict(earlier.cells)
+        row.answers = dict(zip(earlier.cells, earlier.verdict["answers"], strict=True))
     for number, question in questions.items():
         before, answers = row.cells.get(number), given.get(number)
         is_repeated = before and before.is_accepted and answers == [row.answers[number]]
         if answers and not is_repeated:
             row.answers[number] = answers[-1]
-            row.cells[number] = cell = _check_cell(question, answers, check)
+            row.cells[number] = cell = _check_cell(question, answers, checker)
             if before and cell.is_accepted:
                 cell.reason = _warning_of_change(before, cell)
         if number not in row.cells:
@@ -73,7 +109,8 @@ def _by_number(
     for answer in answers:
         number = answer.get("question") if isinstance(answer, dict) else None
         if found := next((each for each in questions if str(each) == str(number)), None):
-            given[found] += [answer] * (answer not in given[found])
+            if answer not in given[found]:
+                given[found].append(answer)
         else:
             strays.append(number)
     # A model that counts from 0 would put every answer under the wrong question.
@@ -83,9 +120,7 @@ def _by_number(
     return given, None
 
 
-def _check_cell(
-    question: str, answers: Sequence[Json], check: Callable[[Json, str], Checked]
-) -> Cell:
+def _check_cell(question: str, answers: Sequence[Json], checker: EvidenceChecker) -> Cell:
     try:
         if len(answers) > 1:
             raise ValueError("It has several answers. Give one.")
@@ -95,11 +130,11 @@ def _check_cell(
         claimed = answers[-1].get("answer")
         text = claimed if isinstance(claimed, str | None) else dumps(claimed)
         return Cell(question=question, status="unsupported", answer=text, reason=str(reason))
-    found = check(answer.model_dump(), question)
-    problems = [
-        *found.problems,
-        *[_NEEDS_EVIDENCE] * (answer.answer is not None and found.is_empty),
-    ]
+    claim = answer.model_dump()
+    found = checker.check(claim, answer_texts(claim), question)
+    problems = found.problems
+    if answer.answer is not None and found.is_empty:
+        problems.append(_NEEDS_EVIDENCE)
     status: CellStatus = "verified" if found.citations else "reproduced"
     return Cell(
         question=question,

@@ -1,0 +1,34 @@
+"""A murder mystery."""
+
+from collections.abc import Iterable
+
+from lockedroom.common.jsonish import Json
+from lockedroom.common.settings import CASE_FILES
+from lockedroom.verdicts.tasks.question import Task
+
+_METHOD = f"""\
+You are a detective. The case files are in {CASE_FILES}. Find the murderer.
+
+Work in this order:
+1. Get an overview of the files.
+2. Learn about the victim.
+3. Build the timeline.
+4. Study each suspect: motive, means and alibi.
+5. Examine the evidence.
+6. Read what the witnesses say.
+7. Go over the places.
+8. Look for contradictions between all of these. No single file holds the answer."""
+
+
+class MysteryTask(Task):
+    kind = "detective"
+    answer_field = "verdict.murderer"
+    may_abstain = False
+    rule_on_figures = None
+
+    def method(self, give_up: str) -> str:
+        return _METHOD
+
+    def answer_texts(self, verdict: Json) -> Iterable[str]:
+        # The answer is a name.
+        return ()
