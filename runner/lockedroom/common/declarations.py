@@ -1,8 +1,11 @@
 """What a setting declares beside its type and default: its flag, and its traits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 #: The headings of `--help`, in order.
 Heading = Literal[
@@ -30,3 +33,19 @@ class Trait(Enum):
     BUDGET = auto()
     #: It affects what a review's cell means, so it cannot change within a table.
     FIXED_IN_REVIEW = auto()
+
+
+def declare(
+    default: object,
+    heading: Heading,
+    about: str,
+    metavar: str | None = None,
+    *,
+    name: str | None = None,
+    traits: Sequence[Trait] = (),
+    **constraints: Any,
+) -> Any:
+    """Make a setting's field. `constraints` are pydantic's, such as `ge=1`."""
+    field: Any = Field(default, **constraints)
+    field.metadata += [Flag(heading, about, metavar, name), *traits]
+    return field

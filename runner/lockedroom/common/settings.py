@@ -12,7 +12,8 @@ from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from lockedroom.common.declarations import Flag, Trait
+from lockedroom.common import parsers
+from lockedroom.common.declarations import Flag, Trait, declare
 from lockedroom.common.errors import InputError, suggest
 
 PathLike = str | os.PathLike[str]
@@ -43,40 +44,6 @@ _RESERVED_FOLDERS = (
     "/usr/bin",
     "/usr/lib",
 )
-_SIZE_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
-_TIME_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
-
-
-def _to_bytes(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", value.strip().lower())
-    if not match:
-        raise ValueError("give a size such as 512m or 2g")
-    return int(float(match[1]) * _SIZE_UNITS[match[2]])
-
-
-def _to_seconds(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    match = re.fullmatch(r"(\d*\.?\d+) ?([smh]?)", value.strip().lower())
-    if not match:
-        raise ValueError("give seconds, or a time such as 90s, 30m or 2h")
-    return float(match[1]) * _TIME_UNITS[match[2]]
-
-
-def _to_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-def _to_variables(value: object) -> object:
-    """Accept the flag's `NAME=VALUE` strings as well as a mapping."""
-    if not isinstance(value, str | list | tuple):
-        return value
-    pairs = [str(each).partition("=") for each in ([value] if isinstance(value, str) else value)]
-    if not all(equals for _, equals, _ in pairs):
-        raise ValueError("write NAME=VALUE. Nothing is taken from this machine's environment")
-    return {name: text for name, _, text in pairs}
 
 
 def _check_variables(variables: dict[str, str]) -> dict[str, str]:
@@ -103,120 +70,115 @@ def _check_writable(paths: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(normalised)
 
 
-def _to_absolute(value: object) -> object:
-    if isinstance(value, str | os.PathLike) and value:
-        return os.path.abspath(os.path.expanduser(value))
-    return value
-
-
 def show_size(size: float) -> str:
-    unit = [unit for unit, factor in _SIZE_UNITS.items() if factor <= max(size, 1)][-1]
-    return f"{round(size / _SIZE_UNITS[unit], 1):g} {unit.upper()}B"
+    unit = [unit for unit, factor in parsers.SIZE_UNITS.items() if factor <= max(size, 1)][-1]
+    return f"{round(size / parsers.SIZE_UNITS[unit], 1):g} {unit.upper()}B"
 
 
-Size = Annotated[int, BeforeValidator(_to_bytes)]
-Strings = Annotated[tuple[str, ...], BeforeValidator(_to_list)]
-Seconds = Annotated[float, Field(gt=0, le=LIFETIME), BeforeValidator(_to_seconds)]
+Size = Annotated[int, BeforeValidator(parsers.to_bytes)]
+Strings = Annotated[tuple[str, ...], BeforeValidator(parsers.to_list)]
+Seconds = Annotated[float, Field(gt=0, le=LIFETIME), BeforeValidator(parsers.to_seconds)]
+Variables = Annotated[
+    dict[str, str], BeforeValidator(parsers.to_variables), AfterValidator(_check_variables)
+]
+Folders = Annotated[Strings, AfterValidator(_check_writable)]
+Limits = Annotated[tuple[LimitName, ...], BeforeValidator(parsers.to_list)]
+HostPath = Annotated[str | None, BeforeValidator(parsers.to_absolute)]
 
 
 class SandboxSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    shell: Annotated[ShellName, Flag("Sandbox", "Where commands run."), Trait.FIXED_IN_REVIEW] = (
-        "docker"
+    shell: ShellName = declare(
+        "docker", "Sandbox", "Where commands run.", traits=[Trait.FIXED_IN_REVIEW]
     )
-    image: Annotated[
-        str | None, Flag("Sandbox", "Any image with bash and Python 3.8+.", "NAME")
-    ] = None
-    packages: Annotated[
-        Strings,
-        Flag(
-            "Sandbox",
-            "Add a package to the image: apt:NAME, pip:NAME or npm:NAME. Repeatable.",
-            "KIND:NAME",
-            name="--with",
-        ),
-    ] = ()
-    env: Annotated[
-        dict[str, str],
-        BeforeValidator(_to_variables),
-        AfterValidator(_check_variables),
-        Flag("Sandbox", "Set an environment variable. Repeatable.", "NAME=VALUE"),
-        Trait.HARMLESS,
-    ] = {}
-    writable: Annotated[
-        Strings,
-        AfterValidator(_check_writable),
-        Flag("Sandbox", "Mount an empty, writable folder here. Repeatable.", "PATH"),
-    ] = ()
-    runtime: Annotated[
-        str | None, Flag("Sandbox", "The engine's runtime, such as runsc.", "NAME"), Trait.HARMLESS
-    ] = None
-    copy_files: Annotated[
-        bool,
-        Flag("Sandbox", "Copy the files into the engine instead of mounting them."),
-        Trait.HARMLESS,
-    ] = False
+    image: str | None = declare(None, "Sandbox", "Any image with bash and Python 3.8+.", "NAME")
+    packages: Strings = declare(
+        (),
+        "Sandbox",
+        "Add a package to the image: apt:NAME, pip:NAME or npm:NAME. Repeatable.",
+        "KIND:NAME",
+        name="--with",
+    )
+    env: Variables = declare(
+        {},
+        "Sandbox",
+        "Set an environment variable. Repeatable.",
+        "NAME=VALUE",
+        traits=[Trait.HARMLESS],
+    )
+    writable: Folders = declare(
+        (), "Sandbox", "Mount an empty, writable folder here. Repeatable.", "PATH"
+    )
+    runtime: str | None = declare(
+        None, "Sandbox", "The engine's runtime, such as runsc.", "NAME", traits=[Trait.HARMLESS]
+    )
+    copy_files: bool = declare(
+        False,
+        "Sandbox",
+        "Copy the files into the engine instead of mounting them.",
+        traits=[Trait.HARMLESS],
+    )
 
-    timeout: Annotated[
-        Seconds,
-        Flag("Sandbox limits", "Time limit for each command.", "SECONDS"),
-        Trait.HARMLESS,
-        Trait.SIGNED,
-    ] = 30
-    max_output: Annotated[
-        int,
-        Field(ge=1, le=MAX_OUTPUT),
-        Flag("Sandbox limits", "How much of stdout, and of stderr, to keep.", "CHARS"),
-        Trait.HARMLESS,
-        Trait.SIGNED,
-    ] = 30_000
-    memory: Annotated[
-        Size, Field(ge=32 << 20), Flag("Sandbox limits", "Memory, with no swap.", "SIZE")
-    ] = 512 << 20
-    cpus: Annotated[float, Field(ge=0.01), Flag("Sandbox limits", "CPU cores.", "N")] = 1
-    pids: Annotated[int, Field(ge=8), Flag("Sandbox limits", "Processes and threads.", "N")] = 256
-    scratch: Annotated[
-        Size, Field(ge=64 << 10), Flag("Sandbox limits", "Space in each writable folder.", "SIZE")
-    ] = 128 << 20
-    waive_limit: Annotated[
-        tuple[LimitName, ...],
-        BeforeValidator(_to_list),
-        Flag("Sandbox limits", "Run even if the engine cannot enforce this limit. Repeatable."),
-    ] = ()
+    timeout: Seconds = declare(
+        30,
+        "Sandbox limits",
+        "Time limit for each command.",
+        "SECONDS",
+        traits=[Trait.HARMLESS, Trait.SIGNED],
+    )
+    max_output: int = declare(
+        30_000,
+        "Sandbox limits",
+        "How much of stdout, and of stderr, to keep.",
+        "CHARS",
+        traits=[Trait.HARMLESS, Trait.SIGNED],
+        ge=1,
+        le=MAX_OUTPUT,
+    )
+    memory: Size = declare(
+        512 << 20, "Sandbox limits", "Memory, with no swap.", "SIZE", ge=32 << 20
+    )
+    cpus: float = declare(1, "Sandbox limits", "CPU cores.", "N", ge=0.01)
+    pids: int = declare(256, "Sandbox limits", "Processes and threads.", "N", ge=8)
+    scratch: Size = declare(
+        128 << 20, "Sandbox limits", "Space in each writable folder.", "SIZE", ge=64 << 10
+    )
+    waive_limit: Limits = declare(
+        (), "Sandbox limits", "Run even if the engine cannot enforce this limit. Repeatable."
+    )
 
-    workspace: Annotated[
-        str | None,
-        Field(min_length=1),
-        BeforeValidator(_to_absolute),
-        Flag("Files", "Put a private, writable copy of this folder at /workspace.", "DIR"),
-        Trait.SIGNED,
-    ] = None
-    extract: Annotated[
-        bool | None,
-        Flag(
-            "Files", "Put documents' text in /case-text.  [default: on where a verdict is checked]"
-        ),
-        Trait.HARMLESS,
-        Trait.SIGNED,
-    ] = None
-    exclude: Annotated[
-        Strings,
-        Flag("Files", "Leave files out, as in .gitignore. Repeatable.", "GLOB"),
-        Trait.HARMLESS,
-    ] = ()
-    include_secrets: Annotated[
-        bool, Flag("Files", "Keep .env files and private keys in the case.")
-    ] = False
-    max_archive_size: Annotated[
-        Size, Field(ge=1), Flag("Files", "The most that an archive may unpack to.", "SIZE")
-    ] = 8 << 30
-    max_archive_files: Annotated[
-        int, Field(ge=1), Flag("Files", "The most files that an archive may hold.", "N")
-    ] = 500_000
-    max_archive_depth: Annotated[
-        int, Field(ge=1, le=256), Flag("Files", "How deeply an archive may nest folders.", "N")
-    ] = 64
+    workspace: HostPath = declare(
+        None,
+        "Files",
+        "Put a private, writable copy of this folder at /workspace.",
+        "DIR",
+        traits=[Trait.SIGNED],
+        min_length=1,
+    )
+    extract: bool | None = declare(
+        None,
+        "Files",
+        "Put documents' text in /case-text.  [default: on where a verdict is checked]",
+        traits=[Trait.HARMLESS, Trait.SIGNED],
+    )
+    exclude: Strings = declare(
+        (),
+        "Files",
+        "Leave files out, as in .gitignore. Repeatable.",
+        "GLOB",
+        traits=[Trait.HARMLESS],
+    )
+    include_secrets: bool = declare(False, "Files", "Keep .env files and private keys in the case.")
+    max_archive_size: Size = declare(
+        8 << 30, "Files", "The most that an archive may unpack to.", "SIZE", ge=1
+    )
+    max_archive_files: int = declare(
+        500_000, "Files", "The most files that an archive may hold.", "N", ge=1
+    )
+    max_archive_depth: int = declare(
+        64, "Files", "How deeply an archive may nest folders.", "N", ge=1, le=256
+    )
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -259,67 +221,69 @@ def on_shell(settings: S, shell: ShellName) -> S:
 
 
 class RunSettings(SandboxSettings):
-    question: Annotated[
-        str | None,
-        Field(pattern=r"\S"),
-        Flag("Question", "What to find out, in place of the case's own question.", "TEXT"),
-        Trait.HARMLESS,
-    ] = None
-    strict: Annotated[
-        bool,
-        Flag("Question", "Reject an answer that has a figure with no evidence."),
-        Trait.HARMLESS,
-        Trait.FIXED_IN_REVIEW,
-    ] = False
+    question: str | None = declare(
+        None,
+        "Question",
+        "What to find out, in place of the case's own question.",
+        "TEXT",
+        traits=[Trait.HARMLESS],
+        pattern=r"\S",
+    )
+    strict: bool = declare(
+        False,
+        "Question",
+        "Reject an answer that has a figure with no evidence.",
+        traits=[Trait.HARMLESS, Trait.FIXED_IN_REVIEW],
+    )
 
-    model: Annotated[
-        str | None,
-        Flag(
-            "Model", "provider/name, for openai, gemini, anthropic, openrouter or ollama.", "NAME"
-        ),
-        Trait.SIGNED,
-        Trait.FIXED_IN_REVIEW,
-    ] = None
-    base_url: Annotated[
-        str | None,
-        Flag(
-            "Model",
-            "The address of any other compatible server. Its key goes in LOCKEDROOM_API_KEY.",
-            "URL",
-        ),
-        Trait.SIGNED,
-    ] = None
-    api: Annotated[
-        Api | None,
-        Flag("Model", "The API to use. By default, the provider's own, or chat with --base-url."),
-        Trait.SIGNED,
-    ] = None
-    tools: Annotated[
-        ToolSetName,
-        Flag("Model", "The set of tools that the model may call."),
-        Trait.HARMLESS,
-        Trait.FIXED_IN_REVIEW,
-    ] = "shell"
+    model: str | None = declare(
+        None,
+        "Model",
+        "provider/name, for openai, gemini, anthropic, openrouter or ollama.",
+        "NAME",
+        traits=[Trait.SIGNED, Trait.FIXED_IN_REVIEW],
+    )
+    base_url: str | None = declare(
+        None,
+        "Model",
+        "The address of any other compatible server. Its key goes in LOCKEDROOM_API_KEY.",
+        "URL",
+        traits=[Trait.SIGNED],
+    )
+    api: Api | None = declare(
+        None,
+        "Model",
+        "The API to use. By default, the provider's own, or chat with --base-url.",
+        traits=[Trait.SIGNED],
+    )
+    tools: ToolSetName = declare(
+        "shell",
+        "Model",
+        "The set of tools that the model may call.",
+        traits=[Trait.HARMLESS, Trait.FIXED_IN_REVIEW],
+    )
 
-    max_steps: Annotated[
-        int, Field(ge=1), Flag("Budget", "The most replies from the model.", "N"), Trait.BUDGET
-    ] = 50
-    max_tokens: Annotated[
-        int | None,
-        Field(ge=1),
-        Flag("Budget", "The most input and output tokens for a run.", "N"),
-        Trait.BUDGET,
-    ] = None
-    max_cost: Annotated[
-        float | None,
-        Field(gt=0),
-        Flag("Budget", "The most US dollars to spend on a whole run.", "DOLLARS"),
-    ] = None
-    deadline: Annotated[
-        Seconds,
-        Flag("Budget", "Time limit for a run, such as 600 or 10m.", "SECONDS"),
-        Trait.BUDGET,
-    ] = 30 * 60
+    max_steps: int = declare(
+        50, "Budget", "The most replies from the model.", "N", traits=[Trait.BUDGET], ge=1
+    )
+    max_tokens: int | None = declare(
+        None,
+        "Budget",
+        "The most input and output tokens for a run.",
+        "N",
+        traits=[Trait.BUDGET],
+        ge=1,
+    )
+    max_cost: float | None = declare(
+        None, "Budget", "The most US dollars to spend on a whole run.", "DOLLARS", gt=0
+    )
+    deadline: Seconds = declare(
+        30 * 60,
+        "Budget",
+        "Time limit for a run, such as 600 or 10m.",
+        "SECONDS",
+        traits=[Trait.BUDGET],
+    )
 
 
 def settings_with(trait: Trait) -> list[str]:
