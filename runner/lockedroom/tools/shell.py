@@ -52,7 +52,10 @@ def shell_tools(
         f"{settings.max_output:,} characters of output."
     )
     if mention_sqlite:
-        about_bash += " If SQLite cannot open a database here, name it as 'file:PATH?immutable=1'."
+        about_bash += (
+            " If SQLite cannot open a database here, copy it and its -wal file, if it has one, "
+            "to /tmp and open it there."
+        )
     return [
         Tool("bash", about_bash, BashArguments, bash),
         read_tool("readFile", box, page_size or settings.max_output),
