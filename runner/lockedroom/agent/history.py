@@ -6,7 +6,6 @@ from lockedroom.common.settings import settings_with
 from lockedroom.models.base import Message, Prompt, ToolOutput
 from lockedroom.models.signatures import without_signed_reasoning
 from lockedroom.records.events import (
-    Event,
     PromptEvent,
     ResultEvent,
     ResumeEvent,
@@ -21,38 +20,19 @@ from lockedroom.records.turns import Turn
 SHORTEST = 200
 
 
-class History:
-    """The messages that a trace's events stand for."""
+def messages_of(trace: Trace) -> list[Message]:
+    """Return the messages for the next request.
 
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-        self._messages: list[Message] = []
-        self._events_read = 0
-
-    def messages(self) -> list[Message]:
-        """Return the messages for the next request.
-
-        Until the history is shortened, each request extends the last, so providers' caches work.
-        """
-        trace = self._trace
-        new = trace.events[self._events_read :]
-        if any(isinstance(event, StartEvent | ResumeEvent | ShortenedEvent) for event in new):
-            # These can change earlier messages.
-            self._messages.clear()
-            kept, signed_from = _kept(trace), _last_change(trace)
-            for index, event in enumerate(trace.events):
-                self._add(event, kept, is_signed=index > signed_from)
-        else:
-            for event in new:
-                self._add(event, {}, is_signed=True)
-        self._events_read = len(trace.events)
-        return list(self._messages)
-
-    def _add(self, event: Event, kept: dict[str, int], *, is_signed: bool) -> None:
-        messages = self._messages
+    Until the history is shortened, each request extends the last, so providers' caches work.
+    """
+    messages: list[Message] = []
+    kept, signed_from = _kept(trace), _last_change(trace)
+    for index, event in enumerate(trace.events):
         last = messages[-1] if messages else None
         if isinstance(event, TurnEvent):
-            messages.append(event.turn if is_signed else without_signed_reasoning(event.turn))
+            messages.append(
+                event.turn if index > signed_from else without_signed_reasoning(event.turn)
+            )
         elif isinstance(event, ResultEvent):
             parts = event.result.parts
             if event.call_id in kept:
@@ -62,7 +42,7 @@ class History:
             # With a turn before it, a follow-up is a message of the user's own on every API.
             messages.append(Turn(text=END_OF_ANSWER))
         elif not isinstance(event, PromptEvent):
-            return
+            continue
         # Mistral refuses a user message after a tool's, and some templates refuse two in a row.
         elif isinstance(last, ToolOutput):
             notice = TextPart(f"Notice: {event.text}")
@@ -71,6 +51,7 @@ class History:
             messages[-1] = Prompt(event.role, f"{last.text}\n\n{event.text}")
         else:
             messages.append(Prompt(event.role, event.text))
+    return messages
 
 
 def _last_change(trace: Trace) -> int:

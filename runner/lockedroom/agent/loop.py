@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from lockedroom.agent import history, prompts
 from lockedroom.agent.budget import Budget, is_out_of_tries
 from lockedroom.agent.executor import ABSTAIN, SUBMIT, Approver, ToolExecutor, feedback
-from lockedroom.agent.repeats import MAX_REPEATS, REPEATED_TOO_OFTEN, WARN_AT_REPEATS, RepeatCounter
+from lockedroom.agent.repeats import MAX_REPEATS, REPEATED_TOO_OFTEN, WARN_AT_REPEATS, count_repeats
 from lockedroom.common.jsonish import storable
 from lockedroom.common.logs import log
 from lockedroom.common.text import counted
@@ -24,10 +24,6 @@ class Agent:
     budget: Budget
     trace: Trace
     approve: Approver | None = None
-    _repeats: RepeatCounter = field(default_factory=RepeatCounter, init=False)
-
-    def __post_init__(self) -> None:
-        self._history = history.History(self.trace)
 
     def run(self) -> str | None:
         """Go on from wherever the trace ends. Returns why no verdict was accepted, or None."""
@@ -37,7 +33,7 @@ class Agent:
         while not self._is_settled():
             if reason := self.budget.exhausted():
                 return reason
-            if (repeats := self._repeats.count(self.trace.current)) > MAX_REPEATS:
+            if (repeats := count_repeats(self.trace.current)) > MAX_REPEATS:
                 return REPEATED_TOO_OFTEN
             is_last, warning = self.budget.begin_step()
             if repeats == MAX_REPEATS:
@@ -63,7 +59,7 @@ class Agent:
         # The same at every step, as a change would void providers' caches and signatures.
         tools = self.executor.specs
         while True:
-            messages = self._history.messages()
+            messages = history.messages_of(self.trace)
             try:
                 return self.model.respond(
                     messages, tools, seconds=self.budget.seconds, tokens=self.budget.tokens

@@ -15,30 +15,22 @@ REPEATED_TOO_OFTEN = (
 )
 
 
-class RepeatCounter:
-    """Counts the latest steps in which every call had been made before, with the same result."""
-
-    def __init__(self) -> None:
-        self._seen: set[int] = set()
-        self._events_read = 0
-        self._count = 0
-
-    def count(self, trace: Trace) -> int:
-        """Read the new events, and return the count. Call it only between steps."""
-        steps: dict[int, set[int]] = defaultdict(set)
-        for event in trace.events[self._events_read :]:
-            if isinstance(event, ResumeEvent):
-                steps.clear()
-            elif isinstance(event, ResultEvent):
-                call = [event.tool, event.arguments, _without_handles(event.result.data)]
-                steps[event.step].add(hash(json.dumps(call, sort_keys=True)))
-        self._events_read = len(trace.events)
-        for calls in steps.values():
-            # On its last step a call is refused, which is a new result and no progress.
-            is_repeat = calls <= self._seen or self._count >= MAX_REPEATS
-            self._count = self._count + 1 if is_repeat else 0
-            self._seen |= calls
-        return self._count
+def count_repeats(trace: Trace) -> int:
+    """Count the latest steps in which every call had been made before, with the same result."""
+    steps: dict[int, set[str]] = defaultdict(set)
+    for event in trace.events:
+        if isinstance(event, ResumeEvent):
+            steps.clear()
+        elif isinstance(event, ResultEvent):
+            call = [event.tool, event.arguments, _without_handles(event.result.data)]
+            steps[event.step].add(json.dumps(call, sort_keys=True))
+    seen: set[str] = set()
+    count = 0
+    for calls in steps.values():
+        # On its last step a call is refused, which is a new result and no progress.
+        count = count + 1 if calls <= seen or count >= MAX_REPEATS else 0
+        seen |= calls
+    return count
 
 
 def _without_handles(data: object) -> object:

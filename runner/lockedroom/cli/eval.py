@@ -12,10 +12,10 @@ from lockedroom.common.text import counted
 @subcommand("eval")
 @flags.case_argument("cases", metavar="CASE...", nargs=-1, required=True)
 @flags.out_folder("evaluation")
-@flags.model(multiple=True)
+@flags.setting("model", multiple=True)
 @flags.endpoint
-@flags.shell(multiple=True)
-@flags.tools(multiple=True)
+@flags.setting("shell", multiple=True)
+@flags.setting("tools", multiple=True)
 @click.option(
     "--repeats", type=flags.POSITIVE, default=1, metavar="N", help="Runs of each combination."
 )

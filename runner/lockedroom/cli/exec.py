@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @flags.as_json
 @flags.workspace
 @flags.work_outputs
-@flags.shell()
+@flags.setting("shell")
 @flags.sandbox
 def exec_(
     case: str | None,

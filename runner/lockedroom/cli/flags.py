@@ -81,18 +81,6 @@ def _complete_case(_context: object, _parameter: object, start: str) -> list[Com
     return names or [CompletionItem(start, type="file")]
 
 
-def shell(**details: Any) -> Decorator[Any]:
-    return setting("shell", **details)
-
-
-def tools(**details: Any) -> Decorator[Any]:
-    return setting("tools", **details)
-
-
-def model(**details: Any) -> Decorator[Any]:
-    return setting("model", **details)
-
-
 def out_folder(kind: str) -> Decorator[Any]:
     return option("Output", "-o", "--out", type=FOLDER, required=True, help=f"The {kind}'s folder.")
 

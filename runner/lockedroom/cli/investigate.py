@@ -20,10 +20,10 @@ PROMPT = "> "
 
 @subcommand()
 @flags.case_argument(required=False)
-@flags.model()
+@flags.setting("model")
 @flags.endpoint
 @flags.task
-@flags.tools()
+@flags.setting("tools")
 @flags.budget
 @flags.option("Model", "--approve", is_flag=True, help="Ask before each tool call.")
 @flags.option(
@@ -43,7 +43,7 @@ PROMPT = "> "
 @flags.trace
 @flags.workspace
 @flags.work_outputs
-@flags.shell()
+@flags.setting("shell")
 @flags.sandbox
 def investigate(
     case: str | None,

@@ -12,11 +12,11 @@ OPEN_QUESTION = "Whatever the user asks about these files."
 @subcommand()
 @flags.case_argument(required=False)
 @flags.task
-@flags.tools()
+@flags.setting("tools")
 @flags.trace
 @flags.workspace
 @flags.work_outputs
-@flags.shell()
+@flags.setting("shell")
 @flags.sandbox
 def mcp(
     case: str | None,

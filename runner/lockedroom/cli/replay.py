@@ -11,7 +11,7 @@ from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand
 @click.argument("trace", type=flags.FILE)
 @flags.moved_case
 @flags.as_json
-@flags.shell()
+@flags.setting("shell")
 @flags.workspace
 @flags.sandbox
 def replay(trace: Path, moved_to: str | None, as_json: bool, **options: Any) -> int:

@@ -16,13 +16,13 @@ from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand
 @click.option(
     "--each", metavar="GLOB", help="Make a row of each match, such as 'deals/*', not of each file."
 )
-@flags.model()
+@flags.setting("model")
 @flags.endpoint
 @flags.checks
-@flags.tools()
+@flags.setting("tools")
 @flags.batch
 @flags.as_json
-@flags.shell()
+@flags.setting("shell")
 @flags.sandbox
 def review(
     case: str,

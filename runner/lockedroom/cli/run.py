@@ -23,7 +23,7 @@ class CommandWithProgram(Command):
 
 @click.command(cls=CommandWithProgram)
 @flags.case_argument(required=False)
-@flags.model()
+@flags.setting("model")
 @flags.endpoint
 @flags.task
 @flags.budget

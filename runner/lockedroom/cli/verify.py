@@ -13,9 +13,9 @@ from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand, wri
 @flags.task
 @flags.option("Output", "-o", "--out", type=flags.FILE, help="Also write an HTML report here.")
 @flags.setting("deadline", "Time limit for the check.")
-@flags.tools()
+@flags.setting("tools")
 @flags.as_json
-@flags.shell()
+@flags.setting("shell")
 @flags.sandbox
 def verify(
     case: str, verdict: Path, schema: Path | None, out: Path | None, as_json: bool, **options: Any

@@ -1,7 +1,5 @@
 """Simplifying JSON Schemas and validation errors before they are shown to a model."""
 
-import copy
-import functools
 import json
 from contextlib import suppress
 from typing import Any
@@ -25,11 +23,6 @@ def require_object_schema(schema: Any, name: str) -> Json:
 
 
 def plain_schema(model: type[BaseModel]) -> Json:
-    return copy.deepcopy(_plain_schema(model))
-
-
-@functools.lru_cache(maxsize=64)
-def _plain_schema(model: type[BaseModel]) -> Json:
     return simplified(model.model_json_schema())
 
 

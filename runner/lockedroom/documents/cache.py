@@ -4,7 +4,6 @@ An entry is a folder, which appears and disappears by one rename. A run hard-lin
 into a folder of its own, so removing the entry takes nothing from that run.
 """
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -14,6 +13,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from lockedroom.common import bundled
 from lockedroom.common.directories import cache_folder
@@ -110,17 +111,16 @@ class DocumentCache:
     @contextmanager
     def lock(self, group: str, key: str, is_stopped: Callable[[], bool]) -> Iterator[None]:
         """Wait until nobody else works on `key`. Keys share 4,096 locks in each group."""
-        # filelock's own work would add a twentieth to the time that a short PDF takes.
-        with open(f"{self._locks}/{group}-{key[:3]}", "ab", buffering=0) as file:
-            while not _try_lock(file.fileno()):
-                if is_stopped():
-                    raise NotRead("the run was stopped")
-                time.sleep(0.02)
+        lock = FileLock(self._locks / f"{group}-{key[:3]}")
+        while not is_stopped():
             try:
+                held = lock.acquire(timeout=0.1)
+            except Timeout:
+                continue
+            with held:
                 yield
-            finally:
-                # Closing is not enough if this process has forked since.
-                fcntl.flock(file, fcntl.LOCK_UN)
+            return
+        raise NotRead("the run was stopped")
 
     def usage(self) -> tuple[int, int]:
         """Return the number of entries and their size in bytes."""
@@ -153,14 +153,6 @@ class DocumentCache:
             with suppress(OSError):
                 size = sum(file.stat().st_size + _DISK_BLOCK for file in list(os.scandir(entry)))
                 yield entry.stat().st_mtime_ns, size + _DISK_BLOCK, entry.name
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _identity(status: os.stat_result) -> str:

@@ -22,10 +22,6 @@ def _at_line(line: int, _cell: int) -> Place:
     return Place(line=line, location=f"line {line}")
 
 
-def _unchanged(text: str) -> str:
-    return text
-
-
 @dataclass(frozen=True, eq=False)
 class View:
     """One way to read a source, such as with its markup or without. A quote may match any."""
@@ -40,9 +36,9 @@ class View:
     #: The ways in which a quote may write `CELL`. Excerpts use the first.
     separators: tuple[str, ...] = (" | ", " ")
     #: Removes the markup from the text on one side of a quote, to see if the quote cuts a word.
-    without_markup: Callable[[str], str] = _unchanged
+    without_markup: Callable[[str], str] = str
     #: Removes from a quote what the model may have copied, and this view leaves out.
-    clean_quote: Callable[[str], str] = _unchanged
+    clean_quote: Callable[[str], str] = str
     #: True if `CELL` marks every cell, so that a bar, a tab or a wide gap is only text.
     marks_all_cells: bool = False
 

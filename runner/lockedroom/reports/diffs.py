@@ -27,12 +27,8 @@ class DiffRow(BaseModel):
 def side_by_side(left: str, right: str) -> list[DiffRow]:
     """Return a diff of limited length that starts at the first difference, however late it is."""
     ones, others = left.splitlines(keepends=True), right.splitlines(keepends=True)
-    shared = sum(
-        1
-        for _ in itertools.takewhile(
-            lambda pair: pair[0] == pair[1], zip(ones, others, strict=False)
-        )
-    )
+    lines = enumerate(itertools.zip_longest(ones, others))
+    shared = next((n for n, (one, other) in lines if one != other), len(ones))
     start = max(0, shared - CONTEXT_LINES)
     ones, others = ones[start:][:MAX_DIFFED_LINES], others[start:][:MAX_DIFFED_LINES]
     rows = []

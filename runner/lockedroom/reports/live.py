@@ -1,7 +1,6 @@
 """A run's steps, shown as they happen."""
 
 from rich.console import Console
-from rich.segment import Segment, Segments
 from rich.text import Text
 
 from lockedroom.common.text import counted, printable, shorten
@@ -104,19 +103,7 @@ class LiveView:
         self._rows(event.step, *rows)
 
     def _rows(self, step: int, *texts: Text) -> None:
-        console, width = self._console, self._console.width
-        segments: list[Segment] = []
         for text in texts:
             label = MARGIN if step == self._numbered_step else f"{step:>3}"
             self._numbered_step = step
-            # Laying a table out costs more than all the rest of a step, so it is only for wrapping.
-            if not text.spans and text.plain.isprintable() and len(label) + text.cell_len < width:
-                segments += [
-                    Segment(label, console.get_style("cyan")),
-                    Segment(" "),
-                    Segment(text.plain, console.get_style(text.style)),
-                    Segment.line(),
-                ]
-            else:
-                segments += console.render(hanging((Text(label, "cyan"), text)))
-        console.print(Segments(segments), crop=False)
+            self._console.print(hanging((Text(label, "cyan"), text)))

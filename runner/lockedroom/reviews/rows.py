@@ -49,7 +49,7 @@ def find_rows(case: Case, each: str | None, questions_file: Path | None) -> list
     if not parts:
         raise InputError(f"{case.identity.name} has no file to review, apart from hidden ones.")
     if unmatched:
-        listed = ", ".join(sorted(unmatched)[:5]) + ", ..." * (len(unmatched) > 5)
+        listed = ", ".join(sorted(unmatched)[:5]) + (", ..." if len(unmatched) > 5 else "")
         log.warning(f"--each leaves {counted(len(unmatched), 'file')} in no row: {listed}")
     for part in parts:
         _finish(case, part)

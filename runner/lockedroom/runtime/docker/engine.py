@@ -1,7 +1,6 @@
 """Connecting to the container engine, and explaining why a connection failed."""
 
 import functools
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,9 +14,6 @@ from lockedroom.runtime.docker.client import Client, chosen_target
 
 # What docker-py raises. Those of requests are OSErrors, and a streamed reply raises urllib3's.
 ENGINE_FAILURES = (DockerException, OSError, urllib3.exceptions.HTTPError)
-# An engine runs several programs to describe itself, so a batch's sandboxes share one description
-# for this many seconds. Isolation is never judged by it alone.
-INFO_LIFETIME = 10
 INSTALL_ADVICE = (
     "Install Docker (Debian or Ubuntu: apt install docker.io; macOS: Docker Desktop or Colima; "
     "Windows: Docker Desktop with WSL 2), or set DOCKER_HOST to another engine's socket."
@@ -57,12 +53,8 @@ class Engine:
 
     @functools.cached_property
     def info(self) -> dict[str, Any]:
-        expiry, info = _recent_info.get(self.address, (0, {}))
-        if time.monotonic() >= expiry:
-            with engine_errors("describe itself"):
-                info = self.api.info()
-            _recent_info[self.address] = time.monotonic() + INFO_LIFETIME, info
-        return info
+        with engine_errors("describe itself"):
+            return dict(self.api.info())
 
     @property
     def is_rootless(self) -> bool:
@@ -79,9 +71,6 @@ class Engine:
     @property
     def is_local(self) -> bool:
         return self.address.startswith(("unix:", "http+unix:"))
-
-
-_recent_info: dict[str, tuple[float, dict[str, Any]]] = {}
 
 
 def connect() -> Engine:
