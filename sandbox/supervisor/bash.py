@@ -9,6 +9,7 @@ import signal
 import sys
 import termios
 import time
+from typing import Callable
 
 from supervisor import control, ownership
 from supervisor.calls import GRACE, Call
@@ -18,10 +19,6 @@ from supervisor.loop import Loop
 from supervisor.processes import Child, Processes, send_signal
 from supervisor.script import CONTROL, EXIT_WITH_STATUS, LINE_END, PREAMBLE
 from supervisor.turn import Turn
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Callable
 
 START_TIMEOUT = 10
 TIDY_TIMEOUT = 2

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import time
+from typing import Any
 
 from supervisor import wire
 from supervisor.capture import Capture
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 # How long a finished call's background processes may go on writing.
 GRACE = 0.04

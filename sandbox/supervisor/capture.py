@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+from contextlib import suppress
 
 from supervisor.loop import Loop
 
@@ -34,10 +35,8 @@ def read_some(fd: int, most: int = PIPE_SIZE) -> memoryview | None:
 
 def widen(fd: int) -> None:
     """Enlarge a pipe if that is allowed, so that it carries bulk with fewer context switches."""
-    try:
+    with suppress(OSError):
         fcntl.fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE)
-    except OSError:
-        return
 
 
 class Capture:

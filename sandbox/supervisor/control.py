@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+from contextlib import suppress
 
 from supervisor.script import CONTROL, CONTROL_MOUNT
 
@@ -39,10 +40,8 @@ def rebuild() -> None:
 
 def _vacate(name: str) -> str:
     path = f"{CONTROL}/{name}"
-    try:
+    with suppress(FileNotFoundError):
         os.unlink(path)
-    except FileNotFoundError:
-        return path
     return path
 
 

@@ -13,14 +13,11 @@ import stat
 import struct
 import sys
 from collections import deque
+from typing import IO, Any
 
 from supervisor.hardening import expose_to_memory_killer
 from supervisor.processes import CANNOT_EXECUTE
 from supervisor.wire import write_all
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import IO, Any
 
 NOT_FOUND = 127
 BLOCK = 1 << 20

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 import select
 import time
-
-# Importing typing would add to every start.
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Callable
+from typing import Callable
 
 NEVER = float("inf")
 LONGEST_SLEEP = 60

@@ -11,12 +11,10 @@ from __future__ import annotations
 import os
 import resource
 import signal
+from contextlib import suppress
+from typing import Container
 
 from supervisor.processes import Processes, other_pids, send_signal, thread_count
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Container
 
 MARK = resource.RLIMIT_RSS
 # Added to the id. It is far above any real memory, since programs such as sort read the limit.
@@ -27,10 +25,8 @@ _HARD_LIMIT = resource.getrlimit(MARK)[1]
 
 def assign(pid: int, call_id: int) -> None:
     """Make a process, and all that it starts from now on, belong to a call. 0 is this process."""
-    try:
+    with suppress(OSError, ValueError):
         resource.prlimit(pid, MARK, (MARK_BASE + call_id, _HARD_LIMIT))
-    except (OSError, ValueError):
-        return
 
 
 class Owners:

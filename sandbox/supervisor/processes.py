@@ -6,14 +6,12 @@ import os
 import select
 import signal
 import time
+from contextlib import suppress
+from typing import Callable, Sequence
 
 from supervisor.capture import read_some
 from supervisor.hardening import demote_child
 from supervisor.loop import Loop
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Callable, Sequence
 
 CANNOT_EXECUTE = 126
 KILL_TIMEOUT = 5
@@ -89,10 +87,8 @@ def thread_count(pid: int) -> int:
 
 
 def send_signal(pid: int, number: int) -> None:
-    try:
+    with suppress(OSError):
         os.kill(pid, number)
-    except OSError:
-        return
 
 
 def _is_alive(pid: int) -> bool:

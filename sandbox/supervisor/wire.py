@@ -5,13 +5,10 @@ from __future__ import annotations
 import os
 import select
 import struct
+from typing import Callable
 
 from supervisor.capture import read_some, widen
 from supervisor.loop import Loop
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Callable
 
 # The call's id, the frame's kind and the payload's size.
 HEADER = struct.Struct(">IBI")
