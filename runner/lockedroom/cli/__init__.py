@@ -1,10 +1,12 @@
 """The `lockedroom` command. Each subcommand imports what it needs only when it runs."""
 
 from importlib import import_module
+from typing import Any
 
 import click
 
 from lockedroom import SandboxError, _require_unix
+from lockedroom.cli.startup import tune_interpreter
 
 # Each has a module of its name in this package.
 COMMANDS = """
@@ -15,6 +17,10 @@ COMMANDS = """
 
 class _Commands(click.Group):
     """Imports a subcommand's module only when it is asked for."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        tune_interpreter()
+        return super().main(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS.split()
