@@ -55,6 +55,36 @@ def answer(text="Ada", source="note.txt", quote="Ada kept the key"):
     return call("submit_verdict", answer=text, confidence=90, evidence=evidence)
 
 
+def judgement(*findings, reason="The passage says so."):
+    listed = [{"claim": n, "reason": reason, "finding": f} for n, f in enumerate(findings, 1)]
+    return call("submit_judgement", findings=listed)
+
+
+def put_to_judge(request):
+    """The document in a request to the judge, on any API. None for any other request."""
+    if "submit_judgement" not in json.dumps(request.get("tools")):
+        return None
+    content = (request.get("messages") or request["input"])[-1]["content"]
+    return json.loads(content if isinstance(content, str) else content[0]["text"])
+
+
+def supports_all(document):
+    return judgement(*["supported" for _ in document["claims"]])
+
+
+def in_form_of(path, completion):
+    """A Chat Completions reply of one call, as the API at `path` would send it."""
+    if isinstance(completion, Raw) or not path.endswith(("/messages", "/responses")):
+        return completion
+    function = completion["choices"][0]["message"]["tool_calls"][0]["function"]
+    usage = {"input_tokens": 90, "output_tokens": 10}
+    if path.endswith("/responses"):
+        return {"output": [{"type": "function_call", "call_id": "j", **function}], "usage": usage}
+    block = {"type": "tool_use", "id": "j", "name": function["name"]}
+    block["input"] = json.loads(function["arguments"])
+    return {"content": [block], "stop_reason": "tool_use", "usage": usage}
+
+
 def in_ollama_form(completion):
     """A Chat Completions reply, as Ollama's own API would send it."""
     message = completion["choices"][0]["message"]
@@ -69,11 +99,16 @@ def in_ollama_form(completion):
 
 
 class ScriptedModel:
-    """Each entry of `script` is a reply, or a function from the request to one."""
+    """Each entry of `script` is a reply, or a function from the request to one.
+
+    The judge's requests are kept apart, in `judged`. `judge` answers them, from their documents.
+    """
 
     def __init__(self):
         self.script = []
         self.always = Raw(400, {"error": {"message": "the script has ended"}})
+        self.judge = supports_all
+        self.judged = []
         self.requests = []
         self.headers = []
         self.paths = []
@@ -124,11 +159,15 @@ def _handler(model):
 
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            model.requests.append(request)
-            model.headers.append({name.lower(): value for name, value in self.headers.items()})
-            model.paths.append(self.path)
-            chosen = model.script.pop(0) if model.script else model.always
-            chosen = chosen(request) if callable(chosen) else chosen
+            if document := put_to_judge(request):
+                model.judged.append(request)
+                chosen = in_form_of(self.path, model.judge(document))
+            else:
+                model.requests.append(request)
+                model.headers.append({name.lower(): text for name, text in self.headers.items()})
+                model.paths.append(self.path)
+                chosen = model.script.pop(0) if model.script else model.always
+                chosen = chosen(request) if callable(chosen) else chosen
             if isinstance(chosen, Stream):
                 self.stream(chosen.events)
                 return

@@ -6,7 +6,7 @@ from typing import Any
 
 from lockedroom.agent import prompts
 from lockedroom.common.jsonish import Json, objects_in
-from lockedroom.common.schemas import with_strings_parsed
+from lockedroom.common.schemas import plain_schema, with_strings_parsed
 from lockedroom.models.base import ToolSpec
 from lockedroom.records.events import AbstainEvent, ResultEvent, RulingEvent
 from lockedroom.records.findings import Ruling
@@ -14,16 +14,13 @@ from lockedroom.records.results import ToolResult
 from lockedroom.records.trace import Trace
 from lockedroom.records.turns import ToolCall
 from lockedroom.tools.toolbox import Toolbox, unknown_tool
+from lockedroom.verdicts.builtin import Abstention
 from lockedroom.verdicts.schema import top_fields
 from lockedroom.verdicts.verifier import Verifier
 
 SUBMIT = "submit_verdict"
 ABSTAIN = "abstain"
-_ABSTAIN_SPEC = ToolSpec(
-    ABSTAIN,
-    prompts.ABOUT_ABSTAIN,
-    {"type": "object", "properties": {"reason": {"type": "string"}}, "required": ["reason"]},
-)
+_ABSTAIN_SPEC = ToolSpec(ABSTAIN, prompts.ABOUT_ABSTAIN, plain_schema(Abstention))
 # A verdict that comes just before the deadline still gets this long to be checked.
 MIN_TIME_TO_VERIFY = 1
 
@@ -53,7 +50,7 @@ class ToolExecutor:
         if call.name not in (known := [spec.name for spec in self.specs]):
             return self.reject(step, call, unknown_tool(call.name, known))
         if call.name == ABSTAIN:
-            return self._abstain(step, call)
+            return self._abstain(step, call, seconds)
         schema = self.specs[known.index(call.name)].parameters
         arguments = with_strings_parsed(call.arguments, schema) if changed is None else changed
         result = self.toolbox.call(call.name, arguments, seconds)
@@ -92,14 +89,20 @@ class ToolExecutor:
                 return found
         return None
 
-    def _abstain(self, step: int, call: ToolCall) -> ToolResult:
-        reason = call.arguments.get("reason")
+    def _abstain(self, step: int, call: ToolCall, seconds: float) -> ToolResult:
+        arguments = with_strings_parsed(call.arguments, _ABSTAIN_SPEC.parameters)
+        reason = arguments.get("reason")
         if not isinstance(reason, str) or not reason.strip():
             return self.reject(step, call, "Give a reason: what you looked for, and where.")
-        self._trace.add(AbstainEvent(step=step, reason=reason.strip()))
-        return self._record(
-            step, call, call.arguments, ToolResult.of({"abstained": True}), ran=False
-        )
+        ruling = self.verifier.verify_abstention(arguments, max(seconds, MIN_TIME_TO_VERIFY))
+        self.toolbox.forget_reads()
+        if ruling.accepted:
+            self._trace.add(AbstainEvent(step=step, reason=reason.strip(), **ruling.findings()))
+            result = ToolResult.of({"abstained": True})
+        else:
+            self._trace.add(RulingEvent(step=step, call_id=call.id, ruling=ruling))
+            result = feedback(ruling)
+        return self._record(step, call, call.arguments, result, ran=False)
 
     def _record(
         self, step: int, call: ToolCall, arguments: Json, result: ToolResult, *, ran: bool

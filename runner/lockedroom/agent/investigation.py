@@ -11,6 +11,7 @@ from typing import Any
 from lockedroom.agent import resume
 from lockedroom.agent.budget import REJECTED_TOO_OFTEN, is_out_of_tries
 from lockedroom.agent.executor import Approver
+from lockedroom.agent.judging import had_judge
 from lockedroom.agent.outcome import Outcome
 from lockedroom.agent.run import Run
 from lockedroom.agent.spec import RunSpec
@@ -18,7 +19,7 @@ from lockedroom.cases import Case, CaseSource, open_case
 from lockedroom.common import bundled
 from lockedroom.common.errors import InputError
 from lockedroom.common.logs import log
-from lockedroom.common.settings import PathLike, RunSettings
+from lockedroom.common.settings import CHECKS_VERSION, PathLike, RunSettings
 from lockedroom.models import prices, providers
 from lockedroom.models.base import Model
 from lockedroom.models.providers import Endpoint
@@ -112,7 +113,8 @@ class Investigation:
             if self._run is None:
                 spec, self._model = choose_model(spec, self._endpoint, self._options.get("tools"))
                 self._stack.callback(self._model.close)
-                self._run = self._stack.enter_context(Run(spec, self._approve))
+            spec = spec.judged_by(providers.resolve_judge(spec.settings, self._endpoint))
+            self._run = self._run or self._stack.enter_context(Run(spec, self._approve))
             self._run.spec = spec
             try:
                 return self._run.answer(self._model, is_last=is_last)
@@ -143,6 +145,7 @@ class Investigation:
             settings = settings.model_copy(update={"question": checked})
         if is_follow_up:
             self.require_model()
+            settings = _with_current_checks(settings, self._options)
         elif earlier:
             _require_resumable(earlier, settings, schema)
         if earlier and not is_follow_up and schema is None:
@@ -183,7 +186,8 @@ def choose_model(
             log.warning("Some earlier steps have no price, so --max-cost does not count them.")
     from lockedroom.models.remote import RemoteModel
 
-    return dataclasses.replace(run, secrets=real_keys(endpoint)), RemoteModel(endpoint, limiter)
+    run = dataclasses.replace(run, secrets=real_keys(endpoint), limiter=limiter)
+    return run, RemoteModel(endpoint, limiter)
 
 
 def _recording_of(case: Case) -> Trace | None:
@@ -207,9 +211,10 @@ def _replay_recording(run: RunSpec, wanted_tools: str | None) -> tuple[RunSpec, 
             f"so this needs a model. {HOW_TO_NAME_A_MODEL}"
         )
     settings = run.settings.model_copy(update={"tools": tools})
-    return dataclasses.replace(run, settings=settings, replayed=True), RecordedModel(
-        [event.turn for event in recording.all(TurnEvent)]
-    )
+    judge = recording if settings.judge and had_judge(recording) else None
+    turns = [event.turn for event in recording.all(TurnEvent)]
+    run = dataclasses.replace(run, settings=settings, replayed=True, judge=judge)
+    return run, RecordedModel(turns)
 
 
 def _settings_to_resume(earlier: Trace, options: Mapping[str, Any]) -> RunSettings:
@@ -219,6 +224,15 @@ def _settings_to_resume(earlier: Trace, options: Mapping[str, Any]) -> RunSettin
     if settings.tools != earlier.settings.get("tools"):
         raise InputError("A resumed run keeps its --tools. Start a new run to change it.")
     return settings
+
+
+def _with_current_checks(settings: RunSettings, given: Mapping[str, Any]) -> RunSettings:
+    """A new question gets today's checks, even in a trace that began with older ones."""
+    if settings.checks_version == CHECKS_VERSION:
+        return settings
+    current = RunSettings.of({name: given.get(name) for name in ("judge", "strict")})
+    names = {"judge", "strict", "checks_version"}
+    return settings.model_copy(update=current.model_dump(include=names))
 
 
 def _is_follow_up(earlier: Trace, question: str | None) -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lockedroom.common.errors import describe_error
 from lockedroom.common.jsonish import Json
-from lockedroom.records.events import EndEvent, Status
+from lockedroom.records.events import AbstainEvent, EndEvent, Status
 from lockedroom.records.findings import Findings, Ruling
 from lockedroom.records.trace import Trace, read_trace
 from lockedroom.records.turns import Usage
@@ -66,12 +66,13 @@ def ending(
     abstention = None if failed else trace.abstention
     ruling = None if abstention else trace.best_ruling
     verdict = ruling.verdict if ruling else None
+    found = trace.all(AbstainEvent)[-1] if abstention else ruling or Findings()
     return EndEvent(
         status="error" if failed else status_of(ruling),
         reason=abstention or reason,
         abstained=bool(abstention),
         verdict=verdict,
-        **(ruling or Findings()).findings(),
+        **found.findings(),
         correct=task.is_correct(verdict) if task and not failed else None,
         steps=trace.current.steps,
         usage=trace.current.usage,

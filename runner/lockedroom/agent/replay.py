@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, field_serializer
 
 from lockedroom.agent import resume
+from lockedroom.agent.judging import had_judge
 from lockedroom.agent.outcome import Outcome, status_of
 from lockedroom.agent.run import Run
 from lockedroom.agent.spec import RunSpec
@@ -75,7 +76,9 @@ def replay(trace: Trace, options: Mapping[str, Any], moved_to: CaseSource | None
                 differences += _differences(run, calls)
                 count += len(calls)
                 own = resume.cautious_settings_of(part, options, warn=False)
-                run.spec = RunSpec(case, task, settings.model_copy(update={"strict": own.strict}))
+                checks = own.model_dump(include={"strict", "checks_version"})
+                judge = part if had_judge(part) else None
+                run.spec = RunSpec(case, task, settings.model_copy(update=checks), judge=judge)
                 answers.append(_check(part, run.verifier()))
         return Replay(
             **dict(answers[-1]),

@@ -8,6 +8,7 @@ from typing import Self
 from lockedroom.agent import prompts
 from lockedroom.agent.budget import Budget
 from lockedroom.agent.executor import Approver, ToolExecutor
+from lockedroom.agent.judging import RemoteJudge
 from lockedroom.agent.loop import Agent
 from lockedroom.agent.outcome import Outcome, ending
 from lockedroom.agent.spec import RunSpec
@@ -23,6 +24,7 @@ from lockedroom.records.turns import ToolCall
 from lockedroom.records.writer import TraceWriter, new_trace_path
 from lockedroom.runtime.base import IsolationBroken
 from lockedroom.tools.toolbox import Toolbox
+from lockedroom.verdicts.judge import Judge, RecordedJudge
 from lockedroom.verdicts.recomputing import make_verifier
 from lockedroom.verdicts.results_seen import ResultsSeen
 from lockedroom.verdicts.verifier import Verifier
@@ -42,7 +44,7 @@ class Run:
         #: A follow-up replaces it.
         self.spec = spec
         self._approve = approve
-        self.seen = ResultsSeen()
+        self.seen = ResultsSeen(has_all_text=spec.settings.tools == "none")
         self._parts = ExitStack()
         self._saving_work = ExitStack()
         self._has_begun = False
@@ -71,7 +73,7 @@ class Run:
         settings = self.spec.settings
         toolbox = self.toolbox if settings.tools == "objects" else None
         return make_verifier(
-            self.sources, self.spec.task, settings, toolbox, self._may_run, self.seen
+            self.sources, self.spec.task, settings, toolbox, self._may_run, self.seen, self._judge()
         )
 
     def open_early(self) -> None:
@@ -135,7 +137,9 @@ class Run:
         if settings.workspace and settings.tools == "shell":
             briefings.append(prompts.ABOUT_WORKSPACE)
         briefing = "\n\n".join(filter(None, briefings))
-        return prompts.system_prompt(self.spec.task, briefing, steps, settings)
+        return prompts.system_prompt(
+            self.spec.task, briefing, steps, settings, has_judge=self.spec.judge is not None
+        )
 
     def answer(self, model: Model, *, is_last: bool = True) -> Outcome:
         """Run our agent on the question. An error is written to the trace, and then raised.
@@ -162,11 +166,18 @@ class Run:
         with self._parts:
             self.save_work()
 
+    def _judge(self) -> Judge | None:
+        judge = self.spec.judge
+        if isinstance(judge, Trace):
+            return RecordedJudge(judge.judged_claims)
+        return RemoteJudge(judge, self.spec.limiter, self.trace) if judge else None
+
     def _brief(self) -> None:
         """Tell the model its task, unless the trace already has."""
         task, settings, trace = self.spec.task, self.spec.settings, self.trace
         if trace.has_follow_up:
-            briefing = [PromptEvent(role="user", text=prompts.follow_up(task, settings))]
+            text = prompts.follow_up(task, settings, has_judge=self.spec.judge is not None)
+            briefing = [PromptEvent(role="user", text=text)]
         else:
             briefing = [
                 PromptEvent(role="system", text=self.system_prompt(settings.max_steps)),

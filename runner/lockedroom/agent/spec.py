@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,7 +10,9 @@ from lockedroom.cases import Case
 from lockedroom.common.errors import InputError
 from lockedroom.common.jsonish import Json
 from lockedroom.common.settings import RunSettings
-from lockedroom.models import providers
+from lockedroom.models import prices, providers
+from lockedroom.models.providers import Endpoint
+from lockedroom.models.rate_limit import RateLimiter
 from lockedroom.models.secrets import real_keys
 from lockedroom.records.events import (
     FOLLOW_UP_FORMAT,
@@ -54,6 +56,10 @@ class RunSpec:
     secrets: Sequence[str] = field(default_factory=real_keys, repr=False)
     # `task` is a new question, which comes after those in `earlier`.
     is_follow_up: bool = False
+    # The model that judges the claims or, for a replay, the run whose findings are used again.
+    judge: Endpoint | Trace | None = None
+    # Shared by the runs of a batch.
+    limiter: RateLimiter | None = None
 
     def __post_init__(self) -> None:
         self.outputs.check()
@@ -63,6 +69,14 @@ class RunSpec:
                 f"--tools {self.settings.tools} has no /workspace. "
                 "Use --tools shell, or leave out --workspace, --patch and --save."
             )
+
+    def judged_by(self, judge: Endpoint | None) -> "RunSpec":
+        """Return this run with that judge, if there is one. Raises InputError."""
+        if judge is None:
+            return self
+        if self.settings.max_cost:
+            prices.require_price(judge)
+        return replace(self, judge=judge, secrets=[*self.secrets, *real_keys(judge)])
 
     def first_event(self) -> StartEvent | ResumeEvent:
         if self.earlier is None:

@@ -1,4 +1,4 @@
-"""Checking a verdict that any agent or person wrote, with no model."""
+"""Checking a verdict that any agent or person wrote."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from lockedroom.cases import CaseSource, open_case
 from lockedroom.common.errors import InputError
 from lockedroom.common.jsonish import Json, read_json, storable
 from lockedroom.common.settings import RunSettings
+from lockedroom.models import providers
 from lockedroom.records.events import RulingEvent
 from lockedroom.records.trace import Trace
 from lockedroom.verdicts.schema import SchemaSource
@@ -29,9 +30,13 @@ def check_verdict(
 ) -> Trace:
     """Return the check as the trace of a run with no steps, which is kept only in memory."""
     settings, verdict = RunSettings.of(options), _load(given)
+    endpoint = providers.resolve(settings) if settings.model else None
+    judge = providers.resolve_judge(settings, endpoint)
+    if settings.base_url and not (endpoint or judge):
+        raise InputError("--base-url needs --model too: the name that the server has for it.")
     with open_case(source, settings) as case:
         task = task_for_verdict(case, verdict, settings.question, schema)
-        with Run(RunSpec(case, task, settings)) as run:
+        with Run(RunSpec(case, task, settings).judged_by(judge)) as run:
             run.trace = trace = Trace(Path(os.devnull), [])
             trace.add(run.spec.first_event())
             run.record_documents()

@@ -54,6 +54,13 @@ class Batch:
             prices.require_price(endpoint)
         return endpoint
 
+    def judge(self, settings: RunSettings, agent: Endpoint | None) -> Endpoint | None:
+        """Return the judge's endpoint, if there is a judge. Raises InputError."""
+        judge = providers.resolve_judge(settings, agent)
+        if judge and self.max_cost:
+            prices.require_price(judge)
+        return judge
+
     def run(
         self,
         requests: Sequence[RunRequest],

@@ -51,6 +51,7 @@ class RunRequest:
     make_task: Callable[[Case], Task]
     #: Show only this much of the case.
     part: Part | None = None
+    judge: Endpoint | None = None
 
     @property
     def trace(self) -> Path:
@@ -142,7 +143,7 @@ def _get_ready(
     spec = RunSpec(shown, request.make_task(shown), request.settings, path, earlier=earlier)
     spec, model = choose_model(spec, request.endpoint, spec.settings.tools, limiter)
     stack.callback(model.close)
-    run = stack.enter_context(Run(spec))
+    run = stack.enter_context(Run(spec.judged_by(request.judge)))
     run.open_early()
     return partial(run.answer, model)
 

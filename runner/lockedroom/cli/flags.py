@@ -11,6 +11,7 @@ from click.shell_completion import CompletionItem
 from lockedroom.cli.help import OptionWithHeading
 from lockedroom.common import bundled
 from lockedroom.common.declarations import Heading
+from lockedroom.common.errors import InputError
 from lockedroom.common.settings import FLAGS, RunSettings, flag_of, show_size
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,8 +31,9 @@ def setting(name: str, about: str | None = None, **details: Any) -> Decorator[An
     """Make the flag that a field of `RunSettings` declares. `about` replaces its help."""
     field, flag, spelling = RunSettings.model_fields[name], FLAGS[name], flag_of(name)
     about = about or flag.help
-    if default := field.default:
-        about += f"  [default: {show_size(default) if flag.metavar == 'SIZE' else default}]"
+    if (default := field.default) and "[default:" not in about:
+        shown = show_size(default) if flag.metavar == "SIZE" else default
+        about += f"  [default: {'on' if shown is True else shown}]"
     # Sizes and times have units, which the field parses.
     parsing = {} if flag.metavar in ("SIZE", "SECONDS") else _parsing_of(field.annotation)
     if parsing.get("is_flag") and default is not False:
@@ -67,7 +69,13 @@ def group(*flags: Decorator[Any]) -> Callable[[F], F]:
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, ())}
+    """Return the settings that were given on the command line."""
+    values = {name: value for name, value in options.items() if value not in (None, ())}
+    if values.pop("no_judge", False):
+        if "judge" in values:
+            raise InputError("--judge and --no-judge contradict each other. Leave one out.")
+        values["judge"] = False
+    return values
 
 
 def case_argument(name: str = "case", **details: Any) -> Decorator[Any]:
@@ -89,7 +97,11 @@ workspace = setting("workspace")
 files = settings_under("Files", without=["workspace"])
 container = group(settings_under("Sandbox", without=["shell"]), settings_under("Sandbox limits"))
 sandbox = group(files, container)
-endpoint = settings_under("Model", without=["model", "tools"])
+endpoint = group(
+    settings_under("Model", without=["model", "tools", "judge"]),
+    setting("judge", type=str),
+    option("Model", "--no-judge", is_flag=True, help="Check only that the evidence is real."),
+)
 checks = settings_under("Question", without=["question"])
 task = group(
     setting("question"),

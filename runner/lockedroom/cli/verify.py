@@ -11,6 +11,8 @@ from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand, wri
 @flags.case_argument()
 @click.argument("verdict", metavar="VERDICT.json", type=flags.FILE)
 @flags.task
+@flags.setting("model", "The model that judges each claim. With none, no claim is judged.")
+@flags.endpoint
 @flags.option("Output", "-o", "--out", type=flags.FILE, help="Also write an HTML report here.")
 @flags.setting("deadline", "Time limit for the check.")
 @flags.setting("tools")

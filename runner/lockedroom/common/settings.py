@@ -30,6 +30,8 @@ CONTROL_FOLDER = "/run/lockedroom"
 # A sandbox ends itself after this many seconds, in case its host forgets to close it.
 LIFETIME = 24 * 3600
 MAX_OUTPUT = 16_000_000
+# 1: the evidence is real. 2: each claim also has its own, and is judged.
+CHECKS_VERSION = 2
 
 # Variables that bash reads as it starts. The supervisor relies on bash's default behaviour.
 BASH_CONTROLS = ("BASH_", "BASHOPTS", "SHELLOPTS", "POSIXLY_CORRECT")
@@ -230,11 +232,13 @@ class RunSettings(SandboxSettings):
         pattern=r"\S",
     )
     strict: bool = declare(
-        False,
+        True,
         "Question",
         "Reject an answer that has a figure with no evidence.",
         traits=[Trait.HARMLESS, Trait.FIXED_IN_REVIEW],
     )
+    #: Not for users to set. It lets stored work go on with the checks that it began with.
+    checks_version: Annotated[int, Trait.HARMLESS, Trait.FIXED_IN_REVIEW] = CHECKS_VERSION
 
     model: str | None = declare(
         None,
@@ -255,6 +259,14 @@ class RunSettings(SandboxSettings):
         "Model",
         "The API to use. By default, the provider's own, or chat with --base-url.",
         traits=[Trait.SIGNED],
+    )
+    #: True for the run's own model, and False for none.
+    judge: Annotated[str, Field(pattern=r"\S")] | bool = declare(
+        True,
+        "Model",
+        "The model that checks that each claim follows.  [default: the same as --model]",
+        "MODEL",
+        traits=[Trait.FIXED_IN_REVIEW],
     )
     tools: ToolSetName = declare(
         "shell",
@@ -345,14 +357,15 @@ class VerifyOptions(SandboxOptions, total=False):
     question: str | None
     strict: bool
     deadline: float | str
+    model: str | None
+    base_url: str | None
+    api: Api | None
+    judge: str | bool
 
 
 class RunOptions(VerifyOptions, total=False):
     """`RunSettings` as keyword arguments."""
 
-    model: str | None
-    base_url: str | None
-    api: Api | None
     max_steps: int
     max_tokens: int | None
     max_cost: float | None

@@ -61,6 +61,12 @@ class Sources:
         yield from self.items
         yield from (path for path in self.case.paths() if path not in self.items)
 
+    def text_files(self) -> dict[str, Path]:
+        """Return the file in which the agent reads each source. A plain file may be binary."""
+        case = self.case
+        paths = {name: case.root / name for name in case.paths() if name not in self.items}
+        return paths | {name: path for name in self.items if (path := case.text_of(name))}
+
     def count_read(self) -> int:
         """Count the documents and members whose text is under /case-text."""
         return sum(len(names) for _, _, names in os.walk(self.case.text_root or os.devnull))

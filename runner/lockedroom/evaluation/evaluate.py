@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 from lockedroom.agent.investigation import choose_model
@@ -12,6 +13,7 @@ from lockedroom.batch.worker import RunRequest, RunResult
 from lockedroom.cases import Case, CaseSource, open_case
 from lockedroom.common.jsonish import Json
 from lockedroom.common.progress import Report
+from lockedroom.common.stored import with_checks_of
 from lockedroom.evaluation import store
 from lockedroom.evaluation.plan import Job, Plan, fingerprint, name_cases, warn_of_copies
 from lockedroom.evaluation.store import Header, Result
@@ -32,9 +34,11 @@ def evaluate(
     """Run the jobs that have no result yet. Return how many were left when a budget ran out."""
     for source in sources:
         require_outside(batch.folder, source)
+    if earlier := store.read_header(batch.folder):
+        plan = replace(plan, settings=with_checks_of(earlier.settings, plan.settings))
     with ExitStack() as stack:
         opened = [stack.enter_context(open_case(source, plan.settings)) for source in sources]
-        cases = name_cases(opened, store.read_header(batch.folder))
+        cases = name_cases(opened, earlier)
         fingerprints = {name: fingerprint(case) for name, case in cases.items()}
         warn_of_copies(fingerprints)
         schema = None if schema_source is None else load_schema(schema_source).original
@@ -70,6 +74,7 @@ def _requests(
     """Build the requests. A fault that would affect every run is raised before any starts."""
     by_model = {job.settings.model: job.settings for job in jobs}
     endpoints = {model: batch.endpoint(settings) for model, settings in by_model.items()}
+    judges = {model: batch.judge(by_model[model], each) for model, each in endpoints.items()}
     requests = []
     for job in jobs:
         case, settings = cases[job.case], job.settings
@@ -78,7 +83,8 @@ def _requests(
             task = task_for(case)
             if settings.model is None:
                 choose_model(RunSpec(case, task, settings), None, settings.tools)
-        requests.append(RunRequest(job.id, job.case, settings, endpoints[settings.model], task_for))
+        endpoint, judge = endpoints[settings.model], judges[settings.model]
+        requests.append(RunRequest(job.id, job.case, settings, endpoint, task_for, judge=judge))
     return requests
 
 

@@ -11,6 +11,7 @@ from lockedroom.batch import folder as batch_folder
 from lockedroom.batch.folder import OutputFolder, changed_keys
 from lockedroom.common.jsonish import Json
 from lockedroom.common.settings import flag_of
+from lockedroom.common.stored import upgraded
 from lockedroom.records.turns import Usage
 
 KIND = "evaluation"
@@ -61,7 +62,7 @@ def agree_on(folder: OutputFolder, new: Header) -> None:
     old = read_header(folder.path)
     has_results = any(result.status != "error" for result in read_results(folder.path))
     if old and (has_results or folder.has_replies_in_traces()):
-        flags = map(flag_of, changed_keys(old.settings, new.settings))
+        flags = map(flag_of, changed_keys(upgraded(old.settings), new.settings))
         cases = (f"the case {name}" for name in changed_keys(old.cases, new.cases))
         folder.refuse_changes([*flags, *cases])
         new = Header(

@@ -34,7 +34,7 @@ from lockedroom.runtime.session import SandboxSession
 from lockedroom.runtime.workspace import WorkOutputs
 from lockedroom.verdicts.schema import AnySchema, SchemaSource
 from lockedroom.verdicts.tasks import make_task
-from lockedroom.verdicts.tasks.question import CustomTask, Task
+from lockedroom.verdicts.tasks.question import CustomTask
 
 VERDICT_PATH = "/tmp/lockedroom-verdict.json"
 MAX_VERDICT = 1 << 20
@@ -94,7 +94,8 @@ def run_program(
             secrets=real_keys(endpoint),
             program=argv,
         )
-        run = stack.enter_context(Run(spec))
+        judge = providers.resolve_judge(settings, endpoint) if wants_verdict else None
+        run = stack.enter_context(Run(spec.judged_by(judge)))
         with run.recording():
             if wants_verdict or settings.extract:
                 run.record_documents()
@@ -128,7 +129,7 @@ class _Program:
     def _run_in(self, box: SandboxSession, deadline: float) -> tuple[int, str | None]:
         """Return the program's exit status and, if its budget ran out, why."""
         settings = self.run.spec.settings
-        env = _task_variables(self.run.spec.task, self.run.sources) if self._wants_verdict else {}
+        env = _task_variables(self.run) if self._wants_verdict else {}
         with box.saving_work(self.run.spec.outputs), ExitStack() as running:
             gateway = None
             if self.endpoint:
@@ -191,10 +192,12 @@ def _await_end(
     return (gateway.exhausted if gateway else None) or deadline_message(settings)
 
 
-def _task_variables(task: Task, sources: Sources) -> dict[str, str]:
-    about_case = prompts.describe_case(sources, "shell")
+def _task_variables(run: Run) -> dict[str, str]:
+    about_case = prompts.describe_case(run.sources, "shell")
     return {
-        "LOCKEDROOM_PROMPT": prompts.program_prompt(task, about_case, VERDICT_PATH),
+        "LOCKEDROOM_PROMPT": prompts.program_prompt(
+            run.spec.task, about_case, VERDICT_PATH, has_judge=run.spec.judge is not None
+        ),
         "LOCKEDROOM_VERDICT": VERDICT_PATH,
     }
 

@@ -136,6 +136,17 @@ def resolve(settings: RunSettings) -> Endpoint:
     return endpoint
 
 
+def resolve_judge(settings: RunSettings, agent: Endpoint | None) -> Endpoint | None:
+    """Return the judge's endpoint, which is by default the `agent`'s. Raises InputError.
+
+    `--base-url` holds for the judge too, so that the files go nowhere else.
+    """
+    if isinstance(settings.judge, bool):
+        return agent if settings.judge else None
+    api = settings.api if settings.base_url else None
+    return resolve(settings.model_copy(update={"model": settings.judge, "api": api}))
+
+
 def _locate(settings: RunSettings) -> Endpoint:
     if not settings.model:
         raise InputError("--base-url needs --model too: the name that the server has for it.")

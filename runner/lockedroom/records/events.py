@@ -99,7 +99,18 @@ class RulingEvent(Event):
     ruling: Ruling
 
 
-class AbstainEvent(Event):
+class JudgeEvent(Event):
+    """A request to the judge, and its reply."""
+
+    event: Literal["judge"] = "judge"
+    step: int
+    model: str
+    #: The claims and the evidence, as the judge was given them.
+    request: str
+    turn: Turn
+
+
+class AbstainEvent(Findings, Event):
     """The model said that the files do not settle the question."""
 
     event: Literal["abstain"] = "abstain"

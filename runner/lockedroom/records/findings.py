@@ -38,6 +38,8 @@ class Citation(BaseModel):
     unreadable: bool = Field(default=False, exclude=True)
     #: The text that leads up to the quote, where a table may say that it is in millions.
     context: str = Field(default="", exclude=True, repr=False)
+    #: What the judge is shown with the excerpt, by name: its heading, its table's header and so on.
+    surroundings: dict[str, str] = Field(default={}, exclude=True, repr=False)
 
 
 class Computation(BaseModel):
@@ -56,19 +58,80 @@ class Computation(BaseModel):
     spelled_out: list[str] = []
 
 
-class Findings(BaseModel):
-    """The evidence of a verdict or of a review's cell, with the result of checking each piece."""
+class Hit(BaseModel):
+    """A place where a search found one of its terms."""
+
+    term: str
+    source: str
+    location: str | None = None
+    page: int | None = None
+    #: The text around the term.
+    excerpt: str
+
+
+class Search(BaseModel):
+    """A search from a verdict, which the host ran over the text of every source."""
+
+    terms: list[str]
+    #: The file, folder or pattern that it was limited to.
+    within: str | None = None
+    #: How many sources were searched.
+    files: int = 0
+    #: How often any of the terms occurs.
+    hits: int = 0
+    #: Some of the hits, or all if they are few.
+    passages: list[Hit] = []
+    #: The files and pages that it could not search, as they have no text.
+    unread: list[str] = []
+    #: Why it could not be run. It then supports nothing.
+    reason: str | None = None
+
+
+class Evidence(BaseModel):
+    """Quotes, computations and searches, each with the result of the host's check."""
 
     citations: list[Citation] = []
     computations: list[Computation] = []
+    searches: list[Search] = []
+
+    def evidence(self) -> dict[str, Any]:
+        """Return these fields alone, as keyword arguments for another model that has them."""
+        return {name: getattr(self, name) for name in Evidence.model_fields}
+
+
+Finding = Literal["supported", "contradicted", "insufficient"]
+
+
+class Claim(Evidence):
+    """One thing that a verdict says, with all the evidence that it rests on."""
+
+    text: str
+    #: What it answers.
+    question: str | None = None
+    #: None if its evidence is real, and no judge has said whether it follows.
+    finding: Finding | None = None
+    reason: str | None = None
+    #: The finding is the judge's. Otherwise it is `insufficient`, from the host's own checks.
+    judged: bool = False
+    #: It says that the files have no answer, and the agent was shown all of their text.
+    read_whole: bool = False
+
+
+class Findings(Evidence):
+    """What was found about a verdict, a review's cell or an abstention."""
+
     #: Figures in the answer that no evidence backs, as they are written there.
     unbacked_figures: list[str] = []
+    claims: list[Claim] = []
+    #: A judge ruled on every claim. If not, nobody has checked that the answer follows.
+    judged: bool = False
 
     @staticmethod
     def of_all(parts: Collection["Findings"]) -> "Findings":
-        """Return the findings of several claims together."""
-        names = Findings.model_fields
-        return Findings(**{n: [each for part in parts for each in getattr(part, n)] for n in names})
+        """Return the findings of several cells together."""
+        lists = Findings.model_fields.keys() - {"judged"}
+        joined = {name: [each for part in parts for each in getattr(part, name)] for name in lists}
+        return Findings(**joined, judged=bool(parts) and all(part.judged for part in parts))
 
     def findings(self) -> dict[str, Any]:
         """Return these fields alone, as keyword arguments for another model that has them."""
@@ -85,8 +148,9 @@ class Cell(Findings):
 
     question: str
     #: verified: every quote is in the row's files. reproduced: it rests on computations alone, and
-    #: they print the same again. not_found: the model says that the files have no answer, which
-    #: cannot be checked. unsupported: its evidence is missing or failed. unread: no answer was
+    #: they print the same again. not_found: the files have no answer, by the host's searches or a
+    #: whole reading. unsupported: its evidence is missing or failed, or the judge refused it.
+    #: unread: no answer was
     #: found, but some or all of the row has no text. failed: the run ended without an answer.
     #: pending: it has not been asked yet.
     status: CellStatus

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from lockedroom.common.errors import InputError
 from lockedroom.common.jsonish import Json
+from lockedroom.common.stored import upgraded
 from lockedroom.common.text import as_text
 from lockedroom.records.environment import Unread
 from lockedroom.records.events import (
@@ -22,6 +23,7 @@ from lockedroom.records.events import (
     DocumentsEvent,
     EndEvent,
     Event,
+    JudgeEvent,
     PromptEvent,
     ResultEvent,
     ResumeEvent,
@@ -29,7 +31,7 @@ from lockedroom.records.events import (
     StartEvent,
     TurnEvent,
 )
-from lockedroom.records.findings import Ruling
+from lockedroom.records.findings import Claim, Ruling
 from lockedroom.records.turns import Usage
 
 E = TypeVar("E", bound=Event)
@@ -62,7 +64,7 @@ class Trace:
             self._follow_up = Trace(self.path, [])
         if self._follow_up:
             self._follow_up.append(event)
-        if isinstance(event, TurnEvent):
+        if isinstance(event, TurnEvent | JudgeEvent):
             self.usage += event.turn.usage
         self._events.append(event)
         self._by_kind[type(event)].append(event)
@@ -102,7 +104,8 @@ class Trace:
 
     @property
     def settings(self) -> Json:
-        return [e.settings for e in self.events if isinstance(e, StartEvent | ResumeEvent)][-1]
+        last = next(e for e in reversed(self.events) if isinstance(e, StartEvent | ResumeEvent))
+        return upgraded(last.settings)
 
     @property
     def is_finished(self) -> bool:
@@ -144,6 +147,12 @@ class Trace:
     def was_hurried(self) -> bool:
         """The host's last word to the model was to give its verdict at once."""
         return any(event.last_step for event in self.all(PromptEvent)[-1:])
+
+    @property
+    def judged_claims(self) -> list[Claim]:
+        """Every claim that the judge has ruled on, oldest first."""
+        found = [event.ruling for event in self.all(RulingEvent)]
+        return [c for each in [*found, *self.all(AbstainEvent)] for c in each.claims if c.judged]
 
     @property
     def best_ruling(self) -> Ruling | None:

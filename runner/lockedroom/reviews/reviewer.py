@@ -29,6 +29,7 @@ from lockedroom.common.declarations import Trait
 from lockedroom.common.errors import InputError
 from lockedroom.common.jsonish import Json
 from lockedroom.common.settings import RunSettings, flag_of, settings_with
+from lockedroom.common.stored import upgraded, with_checks_of
 from lockedroom.common.text import shorten, well_formed
 from lockedroom.documents.extraction import extract_ahead
 from lockedroom.models.providers import Endpoint
@@ -79,7 +80,7 @@ class Reviewer:
             settings=settings.model_dump(include=set(settings_with(Trait.FIXED_IN_REVIEW)))
         )
         header.settings["extract"] = settings.extract is not False
-        changed = changed_keys(earlier.settings, header.settings) if earlier else []
+        changed = changed_keys(upgraded(earlier.settings), header.settings) if earlier else []
         has_answers = any(_is_final(cell) for row in stored.values() for cell in row.cells)
         if changed and (has_answers or folder.has_replies_in_traces()):
             folder.refuse_changes([flag_of(name) for name in changed])
@@ -99,9 +100,9 @@ class Reviewer:
             usage=sum((usage for row in self._rows for usage in row.runs.values()), Usage()),
         )
 
-    def fill(self, batch: Batch, endpoint: Endpoint) -> None:
+    def fill(self, batch: Batch, endpoint: Endpoint, judge: Endpoint | None) -> None:
         """Run what is missing. However it ends, results.jsonl then has one line for each row."""
-        todo = {each.request.id: each for each in self._assignments(endpoint)}
+        todo = {each.request.id: each for each in self._assignments(endpoint, judge)}
         requests = [each.request for each in todo.values()]
         # The batch counts what these have used, from their traces.
         unfinished = {str(request.trace) for request in requests}
@@ -139,7 +140,7 @@ class Reviewer:
             row.cells.append(_unless_unread(cell, _left_out(part)))
         return row
 
-    def _assignments(self, endpoint: Endpoint) -> Iterator[_Assignment]:
+    def _assignments(self, endpoint: Endpoint, judge: Endpoint | None) -> Iterator[_Assignment]:
         """Yield a row's earlier runs that hold missing answers, and then a run for the rest."""
         traces: dict[str, list[Path]] = defaultdict(list)
         for path in sorted(self._folder.path.glob(f"{TRACES}/*.jsonl")):
@@ -151,7 +152,7 @@ class Reviewer:
             row_id = f"{safe_name(part.path)}-{short_hash(part.path, row.digest, length=20)}"
             for run_id, asked in self._runs_for(row_id, traces[row_id], missing, pending):
                 task_for = partial(make_review_task, asked)
-                request = RunRequest(run_id, KIND, self._settings, endpoint, task_for, part)
+                request = RunRequest(run_id, KIND, self._settings, endpoint, task_for, part, judge)
                 yield _Assignment(request, row, missing & set(asked.values()))
                 missing -= set(asked.values())
 
@@ -263,12 +264,15 @@ def run_review(
     if endpoint is None:
         raise InputError(f"A review needs a model. {HOW_TO_NAME_A_MODEL}")
     require_outside(batch.folder, source)
+    if earlier := read_header(batch.folder, KIND, Header):
+        settings = with_checks_of(earlier.settings, settings)
+    judge = batch.judge(settings, endpoint)
     with open_case(source, settings) as case:
         parts = find_rows(case, each, Path(question_source) if is_path(question_source) else None)
         with OutputFolder(batch.folder, KIND) as folder:
             reviewer = Reviewer(case, parts, questions, settings, folder)
             try:
-                reviewer.fill(batch, endpoint)
+                reviewer.fill(batch, endpoint, judge)
             finally:
                 write_outputs(reviewer.table, folder.path)
     return reviewer.table

@@ -11,9 +11,7 @@ MAX_PASTED = 16 << 20
 
 def paste(sources: Sources) -> str:
     """Return the text of every file and document. Raises ContextOverflow."""
-    case = sources.case
-    paths = {name: case.root / name for name in case.paths() if name not in sources.items}
-    paths |= {name: path for name in sources.items if (path := case.text_of(name))}
+    paths = sources.text_files()
     if (size := sum(path.stat().st_size for path in paths.values())) > MAX_PASTED:
         raise ContextOverflow(
             f"The case is {show_size(size)}, and does not fit in a prompt. Use --tools shell."

@@ -16,9 +16,10 @@ class _Part(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, str_strip_whitespace=True)
 
 
-class Evidence(_Part):
+class Quoted(_Part):
     source: str = Field(description="The file, or the id of the object, that holds the quote.")
     quote: str = Field(description="One unbroken passage, copied exactly.")
+    page: int | None = Field(default=None, description="In a document with pages, from 1.")
 
 
 class Computed(_Part):
@@ -31,15 +32,43 @@ class Computed(_Part):
 Computations = Annotated[
     list[Computed],
     _NULL_AS_EMPTY,
-    Field(description="For totals, counts and absences, which no quote can show."),
+    Field(description="For totals and counts, which no quote can show."),
 ]
+
+
+class Sought(_Part):
+    terms: list[str] = Field(description="Words or phrases. Each is searched for by itself.")
+    within: str | None = Field(default=None, description="A file, folder or glob. By default, all.")
+
+
+Searches = Annotated[
+    list[Sought],
+    _NULL_AS_EMPTY,
+    Field(description="To show an absence. The host searches the text of every file."),
+]
+
+
+class Claimed(_Part):
+    text: Text
+    evidence: Annotated[list[Quoted], _NULL_AS_EMPTY] = []
+    computations: Computations = []
+    searches: Searches = []
+
+
+class Abstention(_Part):
+    reason: Text = Field(description="What is missing.")
+    searches: Searches = []
 
 
 class Answer(_Part):
     answer: Text = Field(description="The answer alone, as briefly as it can be put.")
     confidence: Score
-    evidence: list[Evidence] = []
+    evidence: list[Quoted] = []
     computations: Computations = []
+    searches: Searches = []
+    claims: Annotated[list[Claimed], _NULL_AS_EMPTY] = Field(
+        default=[], description="For an answer with several parts: each, with its own evidence."
+    )
     explanation: str | None = Field(default=None, description="Reasoning and caveats go here.")
 
 
@@ -57,8 +86,9 @@ class NumberedAnswer(_Part):
     answer: Annotated[Text | None, BeforeValidator(_as_words)] = Field(
         description="The answer alone, as briefly as it can be put. null if the files do not say."
     )
-    evidence: Annotated[list[Evidence], _NULL_AS_EMPTY] = []
+    evidence: Annotated[list[Quoted], _NULL_AS_EMPTY] = []
     computations: Computations = []
+    searches: Searches = []
     explanation: str | None = Field(default=None, description="Any caveat goes here.")
 
 
@@ -72,7 +102,7 @@ class Accusation(_Part):
     motive: Text
 
 
-class Clue(Evidence):
+class Clue(Quoted):
     item: Text
     implicates: str
     significance: Text
@@ -91,6 +121,7 @@ class DetectiveVerdict(_Part):
     suspect_rankings: list[Suspect] = Field(min_length=1)
     key_deductions: list[str]
     computations: Computations = []
+    searches: Searches = []
 
     @model_validator(mode="after")
     def _murderer_ranks_first(self) -> Self:

@@ -58,7 +58,7 @@ class CitationChecker:
         self._opened: dict[str, Source] = {}
         self._hints_left = MAX_HINTS
 
-    def check(self, source: str, quote: str) -> Citation:
+    def check(self, source: str, quote: str, page: int | None = None) -> Citation:
         citation = Citation(source=source, quote=quote, status="unsupported")
         try:
             match = self._find(citation)
@@ -71,6 +71,7 @@ class CitationChecker:
         else:
             citation.status, citation.passage = "verified", match.excerpt
             citation.excerpt, citation.context = "".join(match.excerpt), match.context
+            citation.surroundings = {"before": match.context[-1500:]}
             citation.line, citation.page = match.place.line, match.place.page
             citation.location, citation.ocr = match.place.location, match.place.ocr
             citation.step = self._seen.first_step_showing(match.excerpt[1])

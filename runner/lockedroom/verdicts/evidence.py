@@ -1,95 +1,110 @@
-"""Checking the evidence for a claim: its citations, its computations and its figures."""
+"""Checking the evidence in a verdict: its citations, its computations and its searches."""
 
+import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import TypeVar
 
 from lockedroom.common.jsonish import Json, dumps, walk
 from lockedroom.common.text import shorten
-from lockedroom.records.findings import Citation, Computation, Findings
+from lockedroom.documents.catalog import Sources
+from lockedroom.records.findings import Citation, Computation, Evidence, Search
 from lockedroom.verdicts.citations import CitationChecker
 from lockedroom.verdicts.computations import MAX_COMPUTATIONS, Recompute, check_computations
-from lockedroom.verdicts.figures import unbacked_figures
 from lockedroom.verdicts.schema import VerdictSchema, expects_citations
+from lockedroom.verdicts.searches import MAX_SEARCHES, run_searches
 
 MAX_CITATIONS = 200
 
 
-class Checked(Findings):
+class CheckedEvidence(Evidence):
     #: Worded for the model.
     problems: list[str] = []
-
-    @property
-    def is_empty(self) -> bool:
-        """Whether the claim cites nothing from the files, whether valid or not."""
-        return not self.citations and all(c.status == "calculated" for c in self.computations)
+    #: There was more than the limits allow, and the rest was not checked.
+    is_too_much: bool = False
 
 
-@dataclass(frozen=True)
 class EvidenceChecker:
-    """Checks the claims of one verdict: the whole of it, or each of a review's answers."""
+    """Checks the evidence of one verdict. A piece that several claims share is checked once."""
 
-    schema: VerdictSchema
-    citations: CitationChecker
-    #: Called only for a claim that has computations, since it may start a sandbox.
-    recompute: Callable[[], Recompute]
-    deadline: float
-    strict: bool
-    recorded: Sequence[Citation]
+    def __init__(
+        self,
+        schema: VerdictSchema,
+        sources: Sources,
+        citations: CitationChecker,
+        recompute: Callable[[], Recompute],
+        deadline: float,
+        recorded: Sequence[Citation],
+    ) -> None:
+        """`recompute` is called only if there are computations, since it may start a sandbox."""
+        self._expects_citations = expects_citations(schema)
+        self._sources = sources
+        self._check_quote = cache(citations.check)
+        self._recompute = recompute
+        self._deadline = deadline
+        self._recorded = recorded
+        self._computed: dict[tuple[str, str], Computation] = {}
+        self._searched: dict[str, Search] = {}
 
     @property
     def seconds_left(self) -> float:
-        return self.deadline - time.monotonic()
+        return self._deadline - time.monotonic()
 
-    def check(self, claim: Json, texts: Iterable[str], question: str | None) -> Checked:
-        """Check the evidence that `claim` holds, and the figures in `texts`."""
-        found = Checked()
-        found.citations = self._citations(claim, found.problems)
-        found.computations = self._computations(claim, found.problems)
-        figures = unbacked_figures(texts, found.citations, found.computations, question)
-        found.unbacked_figures = figures
-        if figures and self.strict:
-            found.problems.append(
-                f"No evidence backs these figures: {shorten('; '.join(figures), 500)}"
-                ". Quote them, compute them from quoted figures, or leave them out."
-            )
+    def check(self, node: Json, source: object = None) -> CheckedEvidence:
+        """Check all the evidence in `node`. `source` is that of any quote which names none."""
+        found = CheckedEvidence()
+        quotes = [
+            (_as_text(name), _as_text(quote), page)
+            for name, quote, page in _quotes_in(node, source)
+            if name is not None or (self._expects_citations and quote is not None)
+        ]
+        found.citations = [
+            _or_as_recorded(self._check_quote(*each), self._recorded)
+            for each in _at_most(MAX_CITATIONS, "citations", quotes, found)
+        ]
+        commands = _at_most(MAX_COMPUTATIONS, "computations", list(_computations_in(node)), found)
+        found.computations = self._computations(commands)
+        searches = _at_most(MAX_SEARCHES, "searches", list(_searches_in(node)), found)
+        found.searches = self._searches(searches)
+        found.problems += _describe_failures(found)
         return found
 
-    def _citations(self, claim: Json, problems: list[str]) -> list[Citation]:
-        expected = expects_citations(self.schema)
-        cited = [
-            (_as_text(source), _as_text(quote))
-            for source, quote in _quotes_in(claim, None)
-            if source is not None or (expected and quote is not None)
-        ]
-        if len(cited) > MAX_CITATIONS:
-            problems.append(f"There are {len(cited)} citations. Keep the best {MAX_CITATIONS}.")
-        citations = [
-            _or_as_recorded(self.citations.check(source, quote), self.recorded)
-            for source, quote in cited[:MAX_CITATIONS]
-        ]
-        problems += [
-            f"Citation {n} ({shorten(c.source, 120)}, {dumps(shorten(c.quote, 80))}): {c.reason}"
-            for n, c in enumerate(citations, 1)
-            if c.status == "unsupported"
-        ]
-        return citations
+    def _computations(self, given: list[tuple[str, str]]) -> list[Computation]:
+        if new := [each for each in dict.fromkeys(given) if each not in self._computed]:
+            checked = check_computations(new, self._recompute(), self.seconds_left)
+            self._computed.update(zip(new, checked, strict=True))
+        return [self._computed[each] for each in given]
 
-    def _computations(self, claim: Json, problems: list[str]) -> list[Computation]:
-        given = list(_computations_in(claim))
-        if not given:
-            return []
-        if len(given) > MAX_COMPUTATIONS:
-            problems.append(
-                f"There are {len(given)} computations. Keep the best {MAX_COMPUTATIONS}."
-            )
-        computations = check_computations(given, self.recompute(), self.seconds_left)
-        problems += [
-            f"Computation {n} ({dumps(shorten(c.command, 80))}): {c.reason}"
-            for n, c in enumerate(computations, 1)
-            if c.status == "unsupported"
-        ]
-        return computations
+    def _searches(self, given: list[Search]) -> list[Search]:
+        wanted = [(each.model_dump_json(), each) for each in given]
+        if new := {key: each for key, each in wanted if key not in self._searched}:
+            results = run_searches(self._sources, list(new.values()), self._deadline)
+            self._searched.update(zip(new, results, strict=True))
+        return [self._searched[key] for key, _ in wanted]
+
+
+T = TypeVar("T")
+
+
+def _at_most(limit: int, noun: str, given: list[T], found: CheckedEvidence) -> list[T]:
+    if len(given) > limit:
+        found.problems.append(f"There are {len(given)} {noun}. Keep the best {limit}.")
+        found.is_too_much = True
+    return given[:limit]
+
+
+def _describe_failures(found: Evidence) -> Iterator[str]:
+    for n, cited in enumerate(found.citations, 1):
+        if cited.status == "unsupported":
+            quote = dumps(shorten(cited.quote, 80))
+            yield f"Citation {n} ({shorten(cited.source, 120)}, {quote}): {cited.reason}"
+    for n, computed in enumerate(found.computations, 1):
+        if computed.status == "unsupported":
+            yield f"Computation {n} ({dumps(shorten(computed.command, 80))}): {computed.reason}"
+    for n, search in enumerate(found.searches, 1):
+        if search.reason:
+            yield f"Search {n} ({shorten(dumps(search.terms), 80)}): {search.reason}"
 
 
 def _or_as_recorded(citation: Citation, recorded: Sequence[Citation]) -> Citation:
@@ -100,8 +115,8 @@ def _or_as_recorded(citation: Citation, recorded: Sequence[Citation]) -> Citatio
     return citation
 
 
-def _quotes_in(node: object, source: object) -> Iterator[tuple[object, object]]:
-    """Yield each quote at any depth, with the source beside it or, failing that, above it."""
+def _quotes_in(node: object, source: object) -> Iterator[tuple[object, object, int | None]]:
+    """Yield each quote at any depth, with its page, and the source beside it or above it."""
     if isinstance(node, dict):
         fields = {name.lower(): value for name, value in node.items()}
         source = fields.get("source", source)
@@ -111,21 +126,36 @@ def _quotes_in(node: object, source: object) -> Iterator[tuple[object, object]]:
         if isinstance(quote, str | list) or (
             is_beside_source and not isinstance(quote, int | float)
         ):
-            yield source, quote
+            page = re.fullmatch(r"[0-9]{1,9}", str(fields.get("page")))
+            yield source, quote, int(page[0]) if page else None
         node = list(node.values())
     for inner in node if isinstance(node, list) else ():
         yield from _quotes_in(inner, source)
 
 
 def _computations_in(verdict: Json) -> Iterator[tuple[str, str]]:
-    """Yield the command and the output of each entry of any `computations` list."""
+    # An output with no command is a claim too, if a bad one.
+    for fields in _entries(verdict, "computations", {"command", "output"}):
+        yield _as_text(fields.get("command")), _as_text(fields.get("output"))
+
+
+def _searches_in(verdict: Json) -> Iterator[Search]:
+    for fields in _entries(verdict, "searches", {"terms", "within"}):
+        terms = fields.get("terms")
+        yield Search(
+            terms=list(map(_as_text, terms if isinstance(terms, list) else [terms])),
+            within=_as_text(fields.get("within")).strip() or None,
+        )
+
+
+def _entries(verdict: Json, list_name: str, known: set[str]) -> Iterator[Json]:
+    """Yield each object that has a `known` field, in any list of that name."""
     for node in walk(verdict):
         for name, entries in node.items() if isinstance(node, dict) else ():
-            for entry in walk(entries) if name.lower() == "computations" else ():
+            for entry in walk(entries) if name.lower() == list_name else ():
                 fields = {k.lower(): v for k, v in entry.items()} if isinstance(entry, dict) else {}
-                # An output with no command is a claim too, if a bad one.
-                if fields.keys() & {"command", "output"}:
-                    yield _as_text(fields.get("command")), _as_text(fields.get("output"))
+                if fields.keys() & known:
+                    yield fields
 
 
 def _as_text(value: object) -> str:

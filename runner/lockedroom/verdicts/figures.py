@@ -14,12 +14,12 @@ ANY_SCALE = (10**3, 10**6, 10**9)
 # Counts of months, days, hours and so on, which arithmetic may use without a source.
 CONSTANTS = {*range(13), 24, 30, 52, 60, 360, 365, 1024, 3600, *(10**n for n in range(13))}
 
-# Fields that hold evidence, reasoning or a model's own rating, and not the answer.
+# Fields that hold evidence or a model's own rating, and not the answer.
 _NOT_THE_ANSWER = re.compile(
-    r"(?<![a-z])(confiden|score|(un)?certaint|probabilit|likelihood|rating|rank|explanation"
-    r"|reasoning|rationale)"
-    r"|^(evidence|citations?|computations|source|quote|page|line|question|notes?|caveats?)$"
+    r"(?<![a-z])(confiden|score|(un)?certaint|probabilit|likelihood|rating|rank)"
+    r"|^(evidence|citations?|computations|searches|source|quote|page|line|question)$"
 )
+_REASONING = re.compile(r"(?<![a-z])(explanation|reasoning|rationale)|^(notes?|caveats?)$")
 # A commit, an invoice's number or the like. Shorter ones are mostly labels, such as Q4 and FY22.
 _IDENTIFIER = re.compile(r"\b(?=\w*\d)(?=\w*[A-Za-z])[A-Za-z0-9][A-Za-z0-9_]{6,}\b")
 _NUMBER_WITH_UNIT = re.compile(r"(?:[A-Z]{3})?\d+[A-Za-z]*")
@@ -79,15 +79,17 @@ def _half_of_last_place(value: Decimal) -> Decimal:
     return Decimal(10) ** int(value.as_tuple().exponent) / 2
 
 
-def answer_texts(node: object) -> Iterator[str]:
+def answer_texts(node: object, *, with_reasoning: bool = True) -> Iterator[str]:
     """Yield the parts of a verdict that make up its answer."""
     if isinstance(node, dict):
         for name, value in node.items():
-            if not _NOT_THE_ANSWER.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()):
-                yield from answer_texts(value)
+            words = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+            is_left_out = not with_reasoning and _REASONING.search(words)
+            if not (is_left_out or _NOT_THE_ANSWER.search(words)):
+                yield from answer_texts(value, with_reasoning=with_reasoning)
     elif isinstance(node, list):
         for item in node:
-            yield from answer_texts(item)
+            yield from answer_texts(item, with_reasoning=with_reasoning)
     elif isinstance(node, str):
         yield node
     elif isinstance(node, int | float) and not isinstance(node, bool):

@@ -12,6 +12,7 @@ from lockedroom.records.findings import Computation
 from lockedroom.tools.toolbox import Toolbox
 from lockedroom.verdicts.clean_shell import CleanShell
 from lockedroom.verdicts.computations import Recompute, run_again
+from lockedroom.verdicts.judge import Judge
 from lockedroom.verdicts.results_seen import ResultsSeen
 from lockedroom.verdicts.tasks.question import Task
 from lockedroom.verdicts.verifier import Recomputer, Verifier
@@ -24,6 +25,7 @@ def make_verifier(
     toolbox: Toolbox | None = None,
     may_run: Callable[[str], bool] = lambda _: True,
     seen: ResultsSeen | None = None,
+    judge: Judge | None = None,
 ) -> Verifier:
     """Build a run's verifier. `may_run` is asked before each shell command of a verdict."""
     objects = toolbox if isinstance(toolbox, ObjectToolbox) else None
@@ -37,8 +39,10 @@ def make_verifier(
         task,
         objects.store if objects else None,
         recomputer,
-        settings.strict,
         seen or ResultsSeen(),
+        judge,
+        settings.strict,
+        settings.checks_version,
     )
 
 

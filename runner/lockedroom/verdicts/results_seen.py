@@ -4,20 +4,31 @@ import posixpath
 
 from lockedroom.common.jsonish import Json, dumps, strings
 from lockedroom.common.settings import CASE_FILES
+from lockedroom.common.text import as_text
+from lockedroom.documents.catalog import Sources
 from lockedroom.records.results import ToolResult
 from lockedroom.verdicts.folding import letters
 
+# The judge is given all of a text that was read whole. Past this length, it needs searches.
+MAX_WHOLE_TEXT = 100_000
+
 
 class ResultsSeen:
-    """Tells the reader which step showed a quote, and where an unpacked file came from."""
+    """Tells which step showed a quote, what was read, and where an unpacked file came from."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_all_text: bool = False) -> None:
+        """With `has_all_text`, every file was in the prompt."""
+        self._has_all_text = has_all_text
+        # None until a step reports what it opened.
+        self._opened: set[str] | None = None
         self._shown: list[tuple[int, str]] = []
         # Each folder that `unzip_file` filled, and the archive that it came from.
         self._unpacked: dict[str, str] = {}
 
     def add(self, step: int, tool: str, arguments: Json, result: ToolResult) -> None:
         self._shown.append((step, letters(shown_in(result.data))))
+        if result.files_read is not None:
+            self._opened = {*(self._opened or ()), *result.files_read}
         if tool == "unzip_file" and "path" in result.data:
             archive = posixpath.join(CASE_FILES, arguments["zip_path"])
             self._unpacked[str(result.data["path"])] = self.origin(posixpath.normpath(archive))
@@ -28,6 +39,26 @@ class ResultsSeen:
             if path.startswith(folder + "/"):
                 return self._unpacked[folder] + path.removeprefix(folder)
         return path
+
+    def never_opened(self, sources: Sources) -> list[str]:
+        """Return the sources that no step opened, as far as that is known."""
+        if self._opened is None:
+            return []
+        return [name for name in sources.text_files() if name not in self._opened]
+
+    def whole_text(self, sources: Sources) -> dict[str, str] | None:
+        """Return the text of each source, if it is short and the agent was shown every line."""
+        texts, room = {}, MAX_WHOLE_TEXT
+        shown = "".join(text for _, text in self._shown)
+        for name, path in sources.text_files().items():
+            with path.open("rb") as file:
+                if reader := as_text(file):
+                    texts[name] = reader.read(room + 1)
+                    room -= len(texts[name])
+            lines = () if self._has_all_text else texts.get(name, "").splitlines()
+            if room < 0 or not all(letters(line) in shown for line in lines):
+                return None
+        return texts
 
     def first_step_showing(self, quote: str) -> int | None:
         wanted = letters(quote)

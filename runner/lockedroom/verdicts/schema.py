@@ -42,7 +42,7 @@ class AnySchema:
     def __init__(self) -> None:
         self.original: Json = {
             "type": "object",
-            "properties": {"source": {}, "quote": {}, "computations": {}},
+            "properties": {"source": {}, "quote": {}, "computations": {}, "searches": {}},
         }
         self.offered = self.original
 
@@ -83,13 +83,17 @@ def expects_citations(schema: VerdictSchema) -> bool:
 
 
 def expects_computations(schema: VerdictSchema) -> bool:
+    return _has_list(schema, "computations", "command")
+
+
+def expects_searches(schema: VerdictSchema) -> bool:
+    return _has_list(schema, "searches", "terms")
+
+
+def _has_list(schema: VerdictSchema, name: str, entry_field: str) -> bool:
     described = (node.get("properties") for node in walk(schema.offered) if isinstance(node, dict))
-    lists = [
-        each["computations"]
-        for each in described
-        if isinstance(each, dict) and "computations" in each
-    ]
-    return any(each == {} or "command" in dumps(each).lower() for each in lists)
+    lists = [each[name] for each in described if isinstance(each, dict) and name in each]
+    return any(each == {} or entry_field in dumps(each).lower() for each in lists)
 
 
 def top_fields(schema: Json) -> set[str]:

@@ -1,9 +1,9 @@
 """A murder mystery."""
 
-from collections.abc import Iterable
-
 from lockedroom.common.jsonish import Json
 from lockedroom.common.settings import CASE_FILES
+from lockedroom.verdicts.builtin import DetectiveVerdict
+from lockedroom.verdicts.claims import Statement
 from lockedroom.verdicts.tasks.question import Task
 
 _METHOD = f"""\
@@ -29,6 +29,10 @@ class MysteryTask(Task):
     def method(self, give_up: str) -> str:
         return _METHOD
 
-    def answer_texts(self, verdict: Json) -> Iterable[str]:
-        # The answer is a name.
-        return ()
+    def statements(self, verdict: Json) -> list[Statement]:
+        """The accusation is the one claim. It is a name, so it has no figures to check."""
+        found = DetectiveVerdict.model_validate(verdict)
+        text = f"{found.verdict.murderer} is the murderer. Motive: {found.verdict.motive}"
+        clues = [f"{clue.item}: {clue.significance}" for clue in found.evidence_chain]
+        argument = [*clues, *found.key_deductions]
+        return [Statement(text, verdict, question="Who is the murderer?", argument=argument)]

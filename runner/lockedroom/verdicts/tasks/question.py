@@ -1,24 +1,32 @@
 """A question, answered in the built-in shape or in the user's own. Other tasks vary it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from lockedroom.cases.manifest import Manifest
 from lockedroom.common.jsonish import Json, dumps
 from lockedroom.common.settings import CASE_FILES
+from lockedroom.common.text import shorten
 from lockedroom.records.events import TaskKind
-from lockedroom.records.findings import Ruling
-from lockedroom.verdicts.evidence import EvidenceChecker
-from lockedroom.verdicts.figures import answer_texts
-from lockedroom.verdicts.schema import VerdictSchema, expects_citations, expects_computations
+from lockedroom.records.findings import Evidence, Ruling
+from lockedroom.verdicts.claim_checker import CheckedClaim, ClaimChecker, findings_of
+from lockedroom.verdicts.claims import Statement, split_into_claims
+from lockedroom.verdicts.schema import (
+    VerdictSchema,
+    expects_citations,
+    expects_computations,
+    expects_searches,
+)
 
 _METHOD = """\
 You answer from the files in {root}, and from nothing else.
 
 Get an overview first, find what matters, and read it in context. Look for anything that
 contradicts your answer. If the files do not settle it, {give_up}."""
-_FIGURES = "Every figure in your answer should be in a quote or in a computation's output."
+_FIGURES = """\
+Every figure in your answer or its explanation must be in a quote or in a computation's output, and
+so must any words that you put in quotation marks."""
 
 
 @dataclass(frozen=True)
@@ -49,31 +57,40 @@ class Task:
     def request(self) -> str | None:
         return self.question and f"Question: {self.question.strip()}"
 
-    def answer_texts(self, verdict: Json) -> Iterable[str]:
-        """Return the parts of a verdict whose figures need evidence."""
-        return answer_texts(verdict)
+    def statements(self, verdict: Json) -> list[Statement]:
+        """Split a well-formed verdict into its claims."""
+        return split_into_claims(verdict, self.schema.offered, self.question)
 
-    def rule(self, verdict: Json, checker: EvidenceChecker, earlier: Ruling | None) -> Ruling:
-        """Check a verdict's shape and its evidence. `earlier` is the best ruling so far."""
-        problems = self.schema.problems(verdict, checker.seconds_left)
-        problems += [
+    def rule(self, verdict: Json, checker: ClaimChecker, earlier: Ruling | None) -> Ruling:
+        """Check a verdict's shape, and then each claim. `earlier` is the best ruling so far."""
+        faults = self._faults_of_shape(verdict, checker.evidence.seconds_left)
+        found = checker.evidence.check(verdict)
+        checked: list[CheckedClaim] = []
+        if not (faults or found.is_too_much) and self._needs_evidence(found):
+            statements = self.statements(verdict)
+            if checker.version == 1 and len(statements) > 1:
+                statements = [Statement(statements[0].text, verdict, verdict, self.question)]
+            checked = list(map(checker.check, statements))
+            if not (found.problems or any(each.problems for each in checked)):
+                checker.ask_judge(checked)
+        return Ruling(
+            verdict=verdict,
+            well_formed=not faults,
+            problems=[*faults, *found.problems, *_problems_of(checked)],
+            **findings_of(checked, found).findings(),
+        )
+
+    def _faults_of_shape(self, verdict: Json, seconds: float) -> list[str]:
+        return self.schema.problems(verdict, seconds) + [
             f"{name}: that is the field's description. Give its value."
             for name, about in self.schema.offered.get("properties", {}).items()
             if isinstance(about, dict) and verdict.get(name, "") == about.get("description")
         ]
-        well_formed = not problems
-        found = checker.check(verdict, self.answer_texts(verdict), self.question)
-        takes_computations = expects_computations(self.schema)
-        needs_evidence = found.computations or expects_citations(self.schema) or takes_computations
-        if well_formed and needs_evidence and found.is_empty:
-            other_way = ", or a computation that reads the files" if takes_computations else ""
-            problems.append(f"There is no evidence. Cite a source and a quote{other_way}.")
-        return Ruling(
-            verdict=verdict,
-            well_formed=well_formed,
-            problems=problems + found.problems,
-            **found.findings(),
-        )
+
+    def _needs_evidence(self, found: Evidence) -> bool:
+        """If a verdict has no place for evidence, only its shape can be checked."""
+        places = (expects_citations, expects_computations, expects_searches)
+        return any(found.evidence().values()) or any(has(self.schema) for has in places)
 
     def is_correct(self, verdict: Json | None) -> bool | None:
         if self.key is None:
@@ -90,3 +107,9 @@ class CustomTask(Task):
     """A question whose verdict has the user's own schema."""
 
     kind = "custom"
+
+
+def _problems_of(checked: Sequence[CheckedClaim]) -> Iterator[str]:
+    for number, each in enumerate(checked, 1):
+        name = f"Claim {number} ({dumps(shorten(each.claim.text, 80))}): "
+        yield from (name + problem if len(checked) > 1 else problem for problem in each.problems)

@@ -13,17 +13,17 @@ from lockedroom.common.schemas import describe_errors
 from lockedroom.common.text import shorten
 from lockedroom.records.findings import Cell, CellStatus, Findings, Ruling
 from lockedroom.verdicts.builtin import Answers, NumberedAnswer
-from lockedroom.verdicts.evidence import EvidenceChecker
-from lockedroom.verdicts.figures import answer_texts
+from lockedroom.verdicts.claim_checker import CheckedClaim, ClaimChecker, findings_of
+from lockedroom.verdicts.claims import Statement
 from lockedroom.verdicts.schema import PydanticSchema
 from lockedroom.verdicts.tasks.question import Task
 
 _REQUEST = """\
 Answer each numbered question by itself, with its own evidence, and hand all the answers in
 together. They go into a table. A null answer is shown as "not found", so give it only when you have
-looked and the files do not say."""
+looked and the files do not say. It needs `searches`, unless you have read every file whole."""
 WITHDRAWN = "The model first gave an answer that failed its check."
-_NEEDS_EVIDENCE = "There is no evidence. Cite a quote, or answer null if the files do not say."
+NOT_FOUND = "No answer was found in the files."
 
 
 class ReviewTask(Task):
@@ -37,7 +37,7 @@ class ReviewTask(Task):
     def request(self) -> str:
         return f"{_REQUEST}\n\nQuestions:\n{self.question}"
 
-    def rule(self, verdict: Json, checker: EvidenceChecker, earlier: Ruling | None) -> Ruling:
+    def rule(self, verdict: Json, checker: ClaimChecker, earlier: Ruling | None) -> Ruling:
         """Check each answer by itself. The verdict need only correct the `earlier` one."""
         row = _check_row(verdict, self.questions, checker, earlier)
         cells = dict(sorted(row.cells.items()))
@@ -64,21 +64,27 @@ class _CheckedRow:
 
 
 def _check_row(
-    verdict: Json, questions: Mapping[int, str], checker: EvidenceChecker, earlier: Ruling | None
+    verdict: Json, questions: Mapping[int, str], checker: ClaimChecker, earlier: Ruling | None
 ) -> _CheckedRow:
     given, fault = _by_number(verdict.get("answers"), questions)
     row = _CheckedRow(problems=[fault] if fault else [])
     if earlier:
         row.cells = dict(earlier.cells)
         row.answers = dict(zip(earlier.cells, earlier.verdict["answers"], strict=True))
-    for number, question in questions.items():
-        before, answers = row.cells.get(number), given.get(number)
-        is_repeated = before and before.is_accepted and answers == [row.answers[number]]
-        if answers and not is_repeated:
-            row.answers[number] = answers[-1]
-            row.cells[number] = cell = _check_cell(question, answers, checker)
-            if before and cell.is_accepted:
-                cell.reason = _warning_of_change(before, cell)
+    checked: dict[int, CheckedClaim | Cell] = {}
+    for number, answers in given.items():
+        before = row.cells.get(number)
+        if not (before and before.is_accepted and answers == [row.answers[number]]):
+            checked[number] = _check_answer(questions[number], answers, checker)
+    # An answer that the host has passed is judged now, whatever became of the others.
+    claims = (each for _, each in sorted(checked.items()) if isinstance(each, CheckedClaim))
+    checker.ask_judge(list(claims))
+    for number, each in checked.items():
+        cell = each if isinstance(each, Cell) else _cell_of(each)
+        if (before := row.cells.get(number)) and cell.is_accepted:
+            cell.reason = _warning_of_change(before, cell)
+        row.answers[number], row.cells[number] = given[number][-1], cell
+    for number in questions:
         if number not in row.cells:
             row.problems.append(f"Question {number} has no answer.")
         elif not row.cells[number].is_accepted:
@@ -120,7 +126,10 @@ def _by_number(
     return given, None
 
 
-def _check_cell(question: str, answers: Sequence[Json], checker: EvidenceChecker) -> Cell:
+def _check_answer(
+    question: str, answers: Sequence[Json], checker: ClaimChecker
+) -> CheckedClaim | Cell:
+    """Apply the host's rules. An answer of the wrong shape makes no claim, and is a failed cell."""
     try:
         if len(answers) > 1:
             raise ValueError("It has several answers. Give one.")
@@ -130,17 +139,28 @@ def _check_cell(question: str, answers: Sequence[Json], checker: EvidenceChecker
         claimed = answers[-1].get("answer")
         text = claimed if isinstance(claimed, str | None) else dumps(claimed)
         return Cell(question=question, status="unsupported", answer=text, reason=str(reason))
-    claim = answer.model_dump()
-    found = checker.check(claim, answer_texts(claim), question)
-    problems = found.problems
-    if answer.answer is not None and found.is_empty:
-        problems.append(_NEEDS_EVIDENCE)
-    status: CellStatus = "verified" if found.citations else "reproduced"
+    text = "\n".join(filter(None, [answer.answer or NOT_FOUND, answer.explanation]))
+    fields = answer.model_dump()
+    return checker.check(
+        Statement(text, fields, fields, question, is_not_found=answer.answer is None)
+    )
+
+
+def _cell_of(checked: CheckedClaim) -> Cell:
+    claim, answer = checked.claim, NumberedAnswer.model_construct(**checked.statement.support)
+    problems = [*checked.evidence_problems, *checked.problems]
+    status: CellStatus
+    if problems:
+        status = "unsupported"
+    elif answer.answer is None:
+        status = "not_found"
+    else:
+        status = "verified" if claim.citations else "reproduced"
     return Cell(
-        question=question,
-        status="unsupported" if problems else "not_found" if answer.answer is None else status,
+        question=claim.question or "",
+        status=status,
         answer=answer.answer,
         reason=" ".join(problems) or None,
         explanation=answer.explanation or None,
-        **found.findings(),
+        **findings_of([checked], claim).findings(),
     )
