@@ -7,6 +7,7 @@ from lockedroom.common.errors import ModelError
 from lockedroom.models.base import ModelRefused, OutOfTime, Prompt, ToolSpec
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.rate_limit import RateLimiter
+from lockedroom.records.environment import CaseIdentity
 from lockedroom.records.events import JudgeEvent
 from lockedroom.records.findings import Claim
 from lockedroom.records.trace import Trace
@@ -43,6 +44,22 @@ class RemoteJudge(Judge):
         name = self._endpoint.model
         self._trace.add(JudgeEvent(step=self._trace.steps, model=name, request=request, turn=turn))
         return turn
+
+
+def findings_that_hold(recording: Trace, case: CaseIdentity) -> list[Claim]:
+    """Return the judged claims, without those that rest on a file which has changed since.
+
+    A quote may read the same under a new heading, and an absence rests on every file.
+    """
+    old, new = recording.start.case.file_digests, case.file_digests
+    # A large case has no digests of its files, so only the evidence itself can be compared.
+    changed = {name for name, _ in old.items() ^ new.items()} if old and new else set()
+    return [
+        claim
+        for claim in recording.judged_claims
+        if not (changed and (claim.read_whole or claim.searches))
+        and changed.isdisjoint(cited.file for cited in claim.citations)
+    ]
 
 
 def had_judge(recording: Trace) -> bool:

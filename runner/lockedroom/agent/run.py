@@ -8,7 +8,7 @@ from typing import Self
 from lockedroom.agent import prompts
 from lockedroom.agent.budget import Budget
 from lockedroom.agent.executor import Approver, ToolExecutor
-from lockedroom.agent.judging import RemoteJudge
+from lockedroom.agent.judging import RemoteJudge, findings_that_hold
 from lockedroom.agent.loop import Agent
 from lockedroom.agent.outcome import Outcome, ending
 from lockedroom.agent.spec import RunSpec
@@ -169,7 +169,7 @@ class Run:
     def _judge(self) -> Judge | None:
         judge = self.spec.judge
         if isinstance(judge, Trace):
-            return RecordedJudge(judge.judged_claims)
+            return RecordedJudge(findings_that_hold(judge, self.spec.case.identity))
         return RemoteJudge(judge, self.spec.limiter, self.trace) if judge else None
 
     def _brief(self) -> None:

@@ -5,7 +5,7 @@ from lockedroom.common.logs import log
 from lockedroom.common.settings import CHECKS_VERSION, RunSettings
 
 #: What applied before these were settings.
-_FIRST_CHECKS = {"checks_version": 1, "judge": False}
+_FIRST_CHECKS = {"checks_version": 1, "judge": False, "strict": False}
 
 
 def upgraded(stored: Json) -> Json:
@@ -17,9 +17,9 @@ def with_checks_of(stored: Json, settings: RunSettings) -> RunSettings:
     then = upgraded(stored)
     if then["checks_version"] == CHECKS_VERSION:
         return settings
-    kept = {"checks_version", "judge", "strict"} - settings.model_fields_set
+    kept = _FIRST_CHECKS.keys() - settings.model_fields_set
     log.warning(
         "This folder was begun before answers were judged, and keeps the checks that it began "
         "with. For today's checks, choose another --out."
     )
-    return settings.model_copy(update={name: then.get(name, False) for name in kept})
+    return settings.model_copy(update={name: then[name] for name in kept})

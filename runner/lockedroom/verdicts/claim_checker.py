@@ -84,7 +84,11 @@ class ClaimChecker:
 
     @cached_property
     def _whole_text(self) -> dict[str, str] | None:
-        return self.seen.whole_text(self.sources)
+        try:
+            return self.seen.whole_text(self.sources)
+        except OSError:
+            # A file that cannot be opened was not read.
+            return None
 
     @property
     def _was_read_whole(self) -> bool:

@@ -12,6 +12,8 @@ from typing import Any
 from lockedroom.common.jsonish import Json, dumps
 
 _CITATION_FIELDS = {"source", "quote", "page"}
+# The fields that the host checks, in each list whose entries are not citations.
+_CHECKED_FIELDS = {"computations": {"command", "output"}, "searches": {"terms", "within"}}
 _NAMES_EVIDENCE = re.compile("evidence|citation|source|support|quote", re.IGNORECASE)
 # These read well with no label.
 _PROSE_FIELDS = {"answer", "explanation", "text", "claim", "statement"}
@@ -61,7 +63,7 @@ class _Splitter:
         for name, value in node.items():
             is_ours = is_citation and name.lower() in _CITATION_FIELDS
             is_empty_extra = name.lower() in ("claims", "explanation") and not value
-            if is_ours or is_empty_extra or name.lower() == "confidence":
+            if is_ours or is_empty_extra or _is_confidence(name, value):
                 continue
             if _is_evidence(name, value, described.get(name)):
                 value = _remarks_in(name, value) or _TAKEN
@@ -126,13 +128,19 @@ def _is_evidence(name: str, value: object, schema: Any) -> bool:
     )
 
 
-def _remarks_in(name: str, value: object) -> list[Json]:
-    """Return what a field's citations say besides their quotes, which the reader will see too."""
-    entries = value if isinstance(value, list) else [value]
+def _is_confidence(name: str, value: object) -> bool:
+    """Whether it is a number or a level such as "very high". A sentence could make a claim."""
+    return name.lower() == "confidence" and len(str(value).split()) <= 2
+
+
+def _remarks_in(name: str, value: object) -> list[object]:
+    """Return all in a field of evidence that the host does not check. The reader will see it."""
+    checked = _CHECKED_FIELDS.get(name.lower(), _CITATION_FIELDS)
     remarks = (
-        {key: said for key, said in entry.items() if key.lower() not in _CITATION_FIELDS}
-        for entry in entries
-        if isinstance(entry, dict) and name.lower() not in ("computations", "searches")
+        {key: said for key, said in entry.items() if key.lower() not in checked}
+        if isinstance(entry, dict)
+        else entry
+        for entry in (value if isinstance(value, list) else [value])
     )
     return list(filter(None, remarks))
 
