@@ -81,6 +81,7 @@ def test_nested_result_is_described(cls, title):
 
 def test_every_option_is_listed_with_its_default():
     listed = dict(re.findall(r"`(\w+)=([^`]+)`", section("Options")))
-    assert listed.keys() == RunSettings.model_fields.keys() == RunOptions.__annotations__.keys()
+    for_users = RunSettings.model_fields.keys() - {"checks_version"}
+    assert listed.keys() == for_users == RunOptions.__annotations__.keys()
     stated = RunSettings.of({name: ast.literal_eval(value) for name, value in listed.items()})
     assert stated.model_dump() == RunSettings().model_dump()

@@ -16,7 +16,7 @@ from tests.support.scripted_messages import thinks_then, tool_use
 
 INVENTED = answer(quote="Bo stole the key")
 MAP = answer("Bo", "sub/other.txt", "Bo lost the map")
-ABSTAIN = call("abstain", reason="Nothing says.")
+ABSTAIN = call("abstain", reason="Nothing says.", searches=[{"terms": ["zebra"]}])
 PROSE = reply(content="Hm.", finish="stop")
 BROKEN = Raw(401, {"error": {"message": "wrong key"}})
 NAMES = {"type": "object", "properties": {"names": {"type": "array"}}, "required": ["names"]}
@@ -47,7 +47,7 @@ def test_resumed_follow_up_keeps_the_conversation_and_the_sandbox(first, model):
     model.will(bash("pwd; cat /tmp/f"), MAP)
     outcome = investigate(resume=trace, question="And the map?")
     assert (outcome.status, outcome.verdict["answer"], outcome.trace) == ("accepted", "Bo", trace)
-    assert (outcome.steps, outcome.usage.total_tokens) == (2, 200)
+    assert (outcome.steps, outcome.usage.total_tokens) == (2, 300)
     assert [citation.source for citation in outcome.citations] == ["sub/other.txt"]
     assert model.results()[-1]["stdout"] == "/case-files/sub\nkept\n"
     earlier = model.requests[1]["messages"]
@@ -129,7 +129,7 @@ def test_earlier_key_and_figures_do_not_carry_over(folder, model):
     key = 'question = "Who had key 4471?"\nanswer = "Ada"'
     write_files(folder, {"case.toml": key, "fee.txt": "The fee is 9,250 pounds."})
     model.will(answer("Ada", "fee.txt", "The fee is 9,250"), answer(), answer("4471 and 9,250"))
-    with Conversation(folder, tools="none", **model.options) as chat:
+    with Conversation(folder, tools="none", strict=False, **model.options) as chat:
         assert chat.ask().correct is True
         assert chat.ask("Who else?").correct is None
         assert chat.ask("Which numbers?").unbacked_figures == ["4471", "9,250"]

@@ -28,7 +28,7 @@ def test_explores_then_answers(run, model):
         {"stdout": "On Monday\nAda kept the key.\n", "stderr": "", "exitCode": 0}
     ]
     assert (outcome.status, outcome.verdict["answer"], outcome.steps) == ("accepted", "Ada", 2)
-    assert (outcome.correct, outcome.replayed, outcome.usage.total_tokens) == (None, False, 200)
+    assert (outcome.correct, outcome.replayed, outcome.usage.total_tokens) == (None, False, 300)
     assert [(c.status, c.line, c.step) for c in outcome.citations] == [("verified", 2, 1)]
     assert model.tools() == ["bash", "readFile", "writeFile", "submit_verdict", "abstain"]
 

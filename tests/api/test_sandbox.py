@@ -32,8 +32,10 @@ def test_async_classes_have_the_same_methods():
 
 def test_typed_keywords_match_the_settings():
     assert SandboxOptions.__optional_keys__ == SandboxSettings.model_fields.keys()
-    assert RunOptions.__optional_keys__ == RunSettings.model_fields.keys()
-    for name, field in RunSettings.model_fields.items():
+    assert RunOptions.__optional_keys__ == RunSettings.model_fields.keys() - {"checks_version"}
+    # The field of `judge` also says that a name cannot be blank.
+    for name in RunOptions.__optional_keys__ - {"judge"}:
+        field = RunSettings.model_fields[name]
         # A field that parses its value, such as "512m", takes more types than it holds.
         if not any(isinstance(each, BeforeValidator) for each in field.metadata):
             assert RunOptions.__annotations__[name] == field.annotation, name

@@ -101,7 +101,7 @@ def cluster(shared_cluster, monkeypatch):
 def test_max_cost_bounds_the_batch(cluster, keyed, explorer):
     priced = ["--model", "openai/gpt-5", "--base-url", explorer.url]
     # A scripted step costs $0.0002125 under this name, so the third goes over.
-    limits = ["--repeats", 4, "--jobs", 1, "--max-cost", 0.0005]
+    limits = ["--repeats", 4, "--jobs", 1, "--max-cost", 0.0005, "--no-judge"]
     done = cli("eval", keyed, *priced, *limits, "--out", "out", "--ray", cluster.address)
     assert done.returncode == 1 and "--max-cost left 3 runs undone" in done.stderr
     assert len(explorer.requests) == 3

@@ -51,4 +51,5 @@ def test_short_list_has_no_headings():
 
 
 def test_investigate_has_a_flag_for_every_setting():
-    assert RunSettings.model_fields.keys() <= {each.name for each in COMMANDS["investigate"].params}
+    for_users = RunSettings.model_fields.keys() - {"checks_version"}
+    assert for_users <= {each.name for each in COMMANDS["investigate"].params}

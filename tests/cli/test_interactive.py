@@ -59,7 +59,7 @@ def test_asks_for_each_question_on_one_sandbox(converse, folder, model):
 
 
 def test_status_is_the_last_answers_and_json_has_each(converse, folder, model, tmp_path):
-    model.will(answer(), call("abstain", reason="Nothing says."))
+    model.will(answer(), call("abstain", reason="Nothing says.", searches=[{"terms": ["zebra"]}]))
     with (tmp_path / "out").open("w") as out:
         flags = [folder, "--question", "Who?", "--tools", "none", "--json"]
         status, _ = converse(flags, b"Why \xff?\n", b"\x04", stdout=out)

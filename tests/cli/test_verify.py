@@ -12,6 +12,7 @@ from tests.support.scripted import answer, call
 pytestmark = pytest.mark.slow
 
 QUOTED = [{"source": "fee.txt", "quote": "The fee is USD 150,000"}]
+SEARCHES = [{"terms": ["date"]}]
 
 
 @pytest.fixture
@@ -24,13 +25,13 @@ def run(case, verdict, *flags):
     return cli("verify", case, "v.json", *flags)
 
 
-def test_unbacked_figure_stands_beside_accepted_everywhere(case):
+def test_unbacked_figure_is_shown_everywhere_with_no_strict(case):
     verdict = {"answer": "USD 510,000", "confidence": 90, "evidence": QUOTED}
-    done = run(case, verdict, "--json", "--out", "r.html")
+    done = run(case, verdict, "--no-strict", "--json", "--out", "r.html")
     assert (done.returncode, json.loads(done.stdout)["unbacked_figures"]) == (0, ["510,000"])
     for shown in (unwrapped(done.stderr), Path("r.html").read_text()):
-        assert "Accepted, but no evidence backs these figures: 510,000" in shown
-    assert run(case, verdict, "--strict").returncode == 1
+        assert "evidence backs these figures: 510,000" in shown
+    assert run(case, verdict).returncode == 1
 
 
 @pytest.mark.parametrize(
@@ -64,12 +65,14 @@ def test_result_of_a_run_is_checked_afresh():
 
 def test_strict_sends_the_figure_back(case, model):
     model.will(*(answer(text, **QUOTED[0]) for text in ("USD 510,000", "USD 150,000")))
-    assert investigate(case, question="?", strict=True, **model.options).steps == 2
+    assert investigate(case, question="?", **model.options).steps == 2
     assert "510,000" in model.results()[0]["problems"][0]
 
 
 def test_abstention_ends_the_run_with_its_reason(case, model):
-    model.will(answer(), call("abstain"), call("abstain", reason="No date is given."))
+    model.will(
+        answer(), call("abstain"), call("abstain", reason="No date is given.", searches=SEARCHES)
+    )
     done = cli("investigate", case, "--question", "When?", "--json", *model.flags)
     outcome = json.loads(done.stdout)
     fields = [outcome[name] for name in ("status", "abstained", "reason", "verdict")]
@@ -80,7 +83,8 @@ def test_abstention_ends_the_run_with_its_reason(case, model):
 def test_evaluation_counts_abstentions_apart(case, model):
     write_files(case, {"case.toml": 'question = "The fee?"\nanswer = "150,000"'})
     model.will(
-        call("abstain", reason="Unsure."), *(answer(a, **QUOTED[0]) for a in ("none", "150,000"))
+        call("abstain", reason="Unsure.", searches=SEARCHES),
+        *(answer(a, **QUOTED[0]) for a in ("none", "150,000")),
     )
     done = cli("eval", case, "-o", "out", "--repeats", 3, "--jobs", 1, "--json", *model.flags)
     line = json.loads(done.stdout)[0]

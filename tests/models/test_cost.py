@@ -33,6 +33,7 @@ def batch(model, folder):
     return [
         *("eval", folder, "--question", "Who?", "--shell", "bashkit", "--out", "out"),
         *("--model", PRICED, "--base-url", model.url, "--repeats", 3, "--jobs", 1),
+        "--no-judge",
     ]
 
 
@@ -61,7 +62,7 @@ def test_run_stops_at_its_cost_and_a_higher_one_goes_on(run, model):
     outcome = run(max_cost=1.5 * STEP)
     assert (outcome.steps, outcome.usage.cost) == (2, 2 * STEP) and "--max-cost" in outcome.reason
     done = cli("investigate", "--resume", outcome.trace, "--max-cost", 1)
-    assert done.returncode == 0 and "$0.0006" in done.stdout
+    assert done.returncode == 0 and "$0.0008" in done.stdout
 
 
 @pytest.mark.slow

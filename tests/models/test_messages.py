@@ -63,7 +63,7 @@ def test_run_is_cached_and_keeps_its_thinking_across_a_resume(run, model, caplog
     assert (last["model"], last["cache_control"]) == ("claude-sonnet-4-6", {"type": "ephemeral"})
     assert [block["type"] for block in last["messages"][1]["content"]] == ["thinking", "tool_use"]
     usage = outcome.usage
-    assert (usage.input_tokens, usage.cached_tokens, usage.cache_write_tokens) == (2000, 1000, 200)
+    assert (usage.input_tokens, usage.cached_tokens, usage.cache_write_tokens) == (2090, 1000, 200)
 
 
 def test_chat_is_kept_when_asked_for_and_in_an_old_trace(run, model):

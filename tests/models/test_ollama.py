@@ -17,7 +17,7 @@ def run(model, folder, monkeypatch):
 def test_large_context_is_asked_for_and_nothing_is_dropped(run, model):
     model.will(reply(tool_call("bash", {"command": "ls"}), reasoning="Hm."), answer())
     outcome = run()
-    assert (outcome.status, outcome.usage.total_tokens) == ("accepted", 200)
+    assert (outcome.status, outcome.usage.total_tokens) == ("accepted", 300)
     last = model.requests[-1]
     assert (last["options"], last["truncate"], last["shift"]) == ({"num_ctx": 32768}, False, False)
     asked, answered = last["messages"][2:4]

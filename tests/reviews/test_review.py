@@ -14,7 +14,7 @@ from lockedroom import InputError, ModelError, investigate, review
 from lockedroom.documents import extraction
 from tests.support.documents import pdf
 from tests.support.helpers import LOCKEDROOM, cli, eventually, results, write_files
-from tests.support.reviewer import entry, first_result, questions_in, reviewer, submit
+from tests.support.reviewer import entry, first_result, not_found, questions_in, reviewer, submit
 from tests.support.scripted import Raw, answer, bash
 
 pytestmark = pytest.mark.slow
@@ -219,7 +219,7 @@ def test_a_row_out_of_steps_fails_and_goes_on_with_more(ask, model):
     ],
 )
 def test_not_found_after_too_short_a_search_has_a_warning(ask, model, replies, options, warning):
-    model.will(*replies, submit(entry(1, None)))
+    model.will(*replies, submit(not_found(1)))
     assert ask("Tenant?", each="/a.txt", **options) == {"a.txt": ["not_found"]}
     reason = ask.table.rows[0].cells[0].reason
     assert warning in reason if warning else reason is None
@@ -236,15 +236,15 @@ def test_an_unsupported_answer_is_corrected_with_more_steps(ask, model):
 
 def test_a_shared_budget_leaves_cells_pending(ask, model):
     for requests in (3, 0):
-        table = ask("Tenant?", jobs=1, total_tokens=250)
+        table = ask("Tenant?", jobs=1, total_tokens=350)
         assert table == {"a.txt": ["Ada Lovelace"], "old/a.txt": ["pending"]}
-        assert len(model.requests) == requests and ask.table.usage.total_tokens == 300
+        assert len(model.requests) == requests and ask.table.usage.total_tokens == 400
     assert ask("Tenant?")["old/a.txt"] == ["Bo Diddley"] and len(model.requests) == 1
 
 
 def test_a_shared_budget_counts_later_rows_before_it_runs_a_new_one(ask, leases, model):
     write_files(leases, {"old/annex.pdf": b"%PDF-1.4 cut"})
-    options = {"each": "*/", "jobs": 1, "total_tokens": 200}
+    options = {"each": "*/", "jobs": 1, "total_tokens": 300}
     assert ask("Rent?", **options) == {"old": ["unread"]}
     write_files(leases, {"new/a.txt": "Rent: USD 5 a week\n"})
     assert ask("Rent?", **options) == {"new": ["pending"], "old": ["unread"]}

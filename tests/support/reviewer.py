@@ -23,6 +23,10 @@ def entry(number, text, source=None, quote=None, **more):
     return {"question": number, "answer": text, "evidence": evidence, **more}
 
 
+def not_found(number, term="zebra", **more):
+    return entry(number, None, searches=[{"terms": [term]}], **more)
+
+
 def submit(*entries):
     return call("submit_verdict", answers=list(entries))
 
@@ -33,7 +37,9 @@ def reviewer(request):
         return bash(SEARCH)
     entries = []
     for number, question in questions_in(request).items():
-        word = re.escape(question.rstrip("?"))
-        line = re.search(rf"(?m)^(/case-[^:]+): *({word}: (.*))$", result["stdout"])
-        entries.append(entry(number, line[3], line[1], line[2]) if line else entry(number, None))
+        word = question.rstrip("?")
+        line = re.search(rf"(?m)^(/case-[^:]+): *({re.escape(word)}: (.*))$", result["stdout"])
+        entries.append(
+            entry(number, line[3], line[1], line[2]) if line else not_found(number, word)
+        )
     return submit(*entries)

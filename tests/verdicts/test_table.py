@@ -8,7 +8,7 @@ from lockedroom.documents.collecting import open_sources
 from lockedroom.verdicts.recomputing import make_verifier
 from lockedroom.verdicts.tasks.review import WITHDRAWN, make_review_task
 from tests.support.helpers import write_files
-from tests.support.reviewer import entry
+from tests.support.reviewer import entry, not_found
 
 RENT = entry(1, "USD 900", "lease.txt", "The rent is USD 900 a month")
 TERM = entry(2, "24 months", "lease.txt", "The term is 24 months")
@@ -52,6 +52,7 @@ def test_answers_are_matched_by_number_and_show_the_sources_sentence(check):
         INVENTED,
         entry(2, "24 months"),
         entry(2, "Not found"),
+        entry(2, None),
         entry(2, "", "lease.txt", "The term is 24 months"),
         entry(2, None, "lease.txt", "There is no term at all"),
         entry(2, {"months": 24}, "lease.txt", "The term is 24 months"),
@@ -68,12 +69,12 @@ def test_a_bad_cell_is_unsupported_and_costs_no_other(check, bad):
 
 
 def test_two_answers_to_one_question_are_unsupported(check):
-    assert statuses(check([RENT, TERM, entry(2, None)]))[2] == "unsupported"
+    assert statuses(check([RENT, TERM, not_found(2)]))[2] == "unsupported"
     assert check([RENT, TERM, TERM]).accepted
 
 
 def test_null_is_not_found_and_silence_is_not(check):
-    assert statuses(check([RENT, entry(2, None)]))[2] == "not_found"
+    assert statuses(check([RENT, not_found(2)]))[2] == "not_found"
     done = check([RENT])
     assert statuses(done) == {1: "verified"} and "Question 2 has no answer." in done.problems
 
@@ -100,15 +101,15 @@ def test_a_rejected_answer_stays_rejected_until_it_is_replaced(check):
 
 
 def test_a_withdrawn_answer_is_noted(check):
-    assert check([RENT, INVENTED], [entry(2, None)]).cells[2].reason == WITHDRAWN
+    assert check([RENT, INVENTED], [not_found(2)]).cells[2].reason == WITHDRAWN
 
 
 def test_a_note_outlasts_a_repeat_of_the_answer(check):
-    again = entry(2, None, explanation="I looked again.")
-    assert check([INVENTED], [entry(2, None)], [RENT, again]).cells[2].reason == WITHDRAWN
+    again = not_found(2, explanation="I looked again.")
+    assert check([INVENTED], [not_found(2)], [RENT, again]).cells[2].reason == WITHDRAWN
 
 
-@pytest.mark.parametrize("change", [entry(1, None), TERM | {"question": 1}])
+@pytest.mark.parametrize("change", [not_found(1), TERM | {"question": 1}])
 def test_a_change_to_an_accepted_answer_is_noted(check, change):
     done = check([RENT, INVENTED], [change], [TERM])
     assert 'changed this one from "USD 900"' in done.cells[1].reason and not done.cells[2].reason
@@ -117,7 +118,8 @@ def test_a_change_to_an_accepted_answer_is_noted(check, change):
 def test_one_cells_evidence_backs_no_others_figures(check):
     answers = [RENT, TERM | {"answer": "24 months at USD 900"}]
     assert [cell.unbacked_figures for cell in check(answers).cells.values()] == [[], ["900"]]
-    assert statuses(check(answers, strict=True)) == {1: "verified", 2: "unsupported"}
+    assert statuses(check(answers)) == {1: "verified", 2: "unsupported"}
+    assert check(answers, strict=False).accepted
 
 
 @pytest.mark.slow
