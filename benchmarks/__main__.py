@@ -15,6 +15,7 @@ BENCHMARKS = [
     "gateway",
     "steps",
     "computations",
+    "searches",
     "evaluation",
     "review",
 ]

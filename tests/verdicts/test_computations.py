@@ -48,7 +48,6 @@ def check(shop):
         ("head -n 2 sales.csv | wc -l", "2", "sales.csv"),
         ('python3 -c \'print(sum(1 for l in open("sales.csv") if "Bo" in l))\'', "1", "sales.csv"),
         ("grep -o Ada sales.csv", "Ada", "sales.csv"),
-        ("grep -r Acme . | wc -l", "0", "logs/a.log.gz"),
         ("grep -c Acme sales.csv", "0", "sales.csv"),
         ("grep Acme sales.csv", "", "sales.csv"),
         ("zcat logs/*.gz | grep -cE 'ERROR 4[0-9]+'", "0", "logs/b.log.gz"),
@@ -66,6 +65,7 @@ def test_reproduced(check, command, output, read):
 @pytest.mark.parametrize(
     ("command", "output", "reason"),
     [
+        ("grep -r ERROR . | wc -l", "0", 'did not read "logs/a.log.gz" as text'),
         (SUM, "1235", 'it prints "1234"'),
         ("echo 42", "42", "only prints what it was given"),
         ("echo Ada did it", "Ada did it", "only prints what it was given"),

@@ -71,7 +71,7 @@ class CitationChecker:
         else:
             citation.status, citation.passage = "verified", match.excerpt
             citation.excerpt, citation.context = "".join(match.excerpt), match.context
-            citation.surroundings = {"before": match.context[-1500:]}
+            citation.surroundings = match.surroundings
             citation.line, citation.page = match.place.line, match.place.page
             citation.location, citation.ocr = match.place.location, match.place.ocr
             citation.step = self._seen.first_step_showing(match.excerpt[1])

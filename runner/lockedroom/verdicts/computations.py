@@ -15,6 +15,7 @@ from lockedroom.common.settings import CASE_FILES
 from lockedroom.common.text import shorten, well_formed
 from lockedroom.records.findings import Computation
 from lockedroom.verdicts.clean_shell import CleanShell, Trial
+from lockedroom.verdicts.encoded_files import not_read_as_text
 
 MAX_COMPUTATIONS = 10
 MAX_SECONDS = 300
@@ -81,6 +82,7 @@ class _Experiment:
         if reads:
             claim.files_read = reads.files() or reads.folders()
         self._require_same(trial)
+        self._require_text_was_read(trial)
         again = self._shell.run(self._command, self._time_left()).result
         if again.timed_out or _plain(again.stdout) != self._output:
             raise _Refused("Its output changes from run to run. Make it print the same each time.")
@@ -95,7 +97,7 @@ class _Experiment:
         elif claim.files_read:
             raise _Refused(
                 "It prints the same without the files, so the output does not come from them. "
-                "To show an absence, count the matches: grep -r WORD . | wc -l"
+                "To show an absence, give `searches`."
             )
         elif set(_tokens(self._output)) <= set(_TOKEN.findall(self._command)):
             raise _Refused("It reads no file of the case, and only prints what it was given.")
@@ -120,6 +122,15 @@ class _Experiment:
         # A file that could not be searched would pass for one with no matches.
         if errors and (result.exit_code or _NOTHING_FOUND.fullmatch(self._output)):
             raise _Refused(f"It failed.{errors}")
+
+    def _require_text_was_read(self, trial: Trial) -> None:
+        if _NOTHING_FOUND.fullmatch(self._output) and (
+            name := next(not_read_as_text(self._shell.case, self._command, trial.reads), None)
+        ):
+            raise _Refused(
+                f"It finds nothing, but did not read {dumps(shorten(name, 200))} as text. "
+                "To show an absence, give `searches`."
+            )
 
     def _depends_on(self, paths: list[str], real: Trial) -> bool:
         """Whether other files would give another output."""

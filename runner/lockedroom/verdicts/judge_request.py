@@ -89,11 +89,15 @@ def write_request(claims: Sequence[Argued], background: Background) -> str:
 
 def _pieces(claim: Claim, background: Background) -> Iterator[Json]:
     for cited in claim.citations:
+        around = {name: _lines(text) for name, text in cited.surroundings.items()}
+        # As a piece of its own, it is sent once for all of a source's passages.
+        if opening := around.pop("source_opens_with", None):
+            yield {"source": cited.source, "opens_with": opening}
         yield _filled(
             source=cited.source,
             location=cited.location,
             read_by_ocr=cited.ocr,
-            **{name: _lines(text) for name, text in cited.surroundings.items()},
+            **around,
             passage=_lines(cited.excerpt or cited.quote),
             quoted=None if letters(cited.quote) == letters(cited.excerpt or "") else cited.quote,
         )

@@ -19,6 +19,7 @@ from lockedroom.documents.views import BREAK, CELL, Place, Source, View
 from lockedroom.verdicts import comparing
 from lockedroom.verdicts.excerpts import Excerpt, excerpt_of, may_join_columns
 from lockedroom.verdicts.folding import fold, letters
+from lockedroom.verdicts.surroundings import surroundings_of
 from lockedroom.verdicts.windows import Window, WindowCache
 from lockedroom.verdicts.words import REACH, is_boundary
 
@@ -64,6 +65,8 @@ class Match:
     excerpt: Excerpt
     #: About a page of text, up to the quote's end.
     context: str
+    #: What the judge is shown with the excerpt.
+    surroundings: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -232,8 +235,10 @@ def _match(window: Window, start: int, end: int) -> Match:
     place = window.place_of(start)
     if window.place_of(end - 1).ocr:
         place = dataclasses.replace(place, ocr=True)
+    excerpt = excerpt_of(window.view, window.text, start, end)
     return Match(
         place,
-        excerpt_of(window.view, window.text, start, end),
+        excerpt,
         window.text[max(0, start - LEAD_UP) : end],
+        surroundings_of(window, start, end, excerpt),
     )

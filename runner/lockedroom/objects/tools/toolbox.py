@@ -67,7 +67,7 @@ def describe_objects(store: ObjectStore) -> str:
         "The files have been loaded as objects. Every set that a tool returns has a handle, which "
         "any tool takes in place of the set. Cite an object by its id, and quote its fields as "
         "`get` shows them; one quote may span several. A small set comes with its fields.\n\n"
-        "To back a count, a sum or an absence, cite the call in the verdict's `computations`, and "
+        "To back a count or a sum, cite the call in the verdict's `computations`, and "
         'the host runs it again: [{"command": "count {\\"ids\\": \\"#3\\"}", "output": "42"}]. '
         "The output is the bare count or sum, or the result's JSON, in which you may leave out "
         "fields but no item of a list.\n\nCollections:"
