@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from lockedroom.agent.investigation import choose_model
+from lockedroom.agent.outcome import Outcome
 from lockedroom.agent.spec import RunSpec, public_settings
 from lockedroom.batch.folder import OutputFolder, require_outside
 from lockedroom.batch.runner import Batch
@@ -17,8 +19,11 @@ from lockedroom.common.stored import with_checks_of
 from lockedroom.evaluation import store
 from lockedroom.evaluation.plan import Job, Plan, fingerprint, name_cases, warn_of_copies
 from lockedroom.evaluation.store import Header, Result
+from lockedroom.records.events import RulingEvent
+from lockedroom.records.trace import read_trace
 from lockedroom.verdicts.schema import SchemaSource, load_schema
 from lockedroom.verdicts.tasks import make_task
+from lockedroom.verdicts.tasks.question import Task
 
 # These vary within an evaluation, and are part of each run's id.
 AXES = ("model", "shell", "tools")
@@ -59,7 +64,9 @@ def evaluate(
         def record(result: RunResult) -> None:
             if result.obstacle != "stopped":
                 job = jobs[result.id]
-                folder.append_result(_scored(result, job, cases[job.case]))
+                task = make_task(cases[job.case], job.settings.question, schema)
+                refusals = _right_refusals(result.outcome, task, batch.folder)
+                folder.append_result(_scored(result, job, cases[job.case], refusals))
                 done.add(result.id)
                 progress(len(done), len(jobs))
 
@@ -88,7 +95,16 @@ def _requests(
     return requests
 
 
-def _scored(result: RunResult, job: Job, case: Case) -> Result:
+def _right_refusals(outcome: Outcome, task: Task, folder: Path) -> int:
+    """Count from the trace, since the outcome hides a right answer that was later changed."""
+    if outcome.correct is None or outcome.trace is None:
+        return 0
+    rulings = (event.ruling for event in read_trace(folder / outcome.trace).all(RulingEvent))
+    refused = (each.verdict for each in rulings if each.well_formed and not each.accepted)
+    return sum(bool(task.is_correct(verdict)) for verdict in refused)
+
+
+def _scored(result: RunResult, job: Job, case: Case, right_refusals: int) -> Result:
     outcome, settings = result.outcome, job.settings
     wanted = set(case.manifest.evidence) if case.manifest and outcome.correct is not None else set()
     cited = {citation.file for citation in outcome.citations if citation.status != "unsupported"}
@@ -107,4 +123,5 @@ def _scored(result: RunResult, job: Job, case: Case) -> Result:
         seconds=result.seconds,
         did_not_fit=result.obstacle == "did_not_fit",
         evidence_recall=len(wanted & cited) / len(wanted) if wanted else None,
+        right_refusals=right_refusals,
     )

@@ -11,6 +11,7 @@ from lockedroom.evaluation import tables as evaluation
 from lockedroom.evaluation.store import Result, read_results
 from lockedroom.evaluation.summary import RECORDED, Line, summarise
 from lockedroom.reports.html.page import render
+from lockedroom.reports.verdict import status_label
 
 LEFT, RIGHT, TOP, BOTTOM = 64, 400, 14, 200
 
@@ -60,6 +61,7 @@ def evaluation_page(folder: Path, destination: Path) -> str:
         results=sorted(results, key=lambda result: result.run),
         link=link,
         words=evaluation,
+        status_label=status_label,
         recorded=RECORDED,
         frame=(LEFT, RIGHT, BOTTOM),
     )

@@ -34,6 +34,8 @@ class Result(Outcome):
     did_not_fit: bool = False
     #: The share of the key's evidence files that the verdict cited with a valid citation.
     evidence_recall: float | None = None
+    #: How many of the run's verdicts matched the key and were refused, the last included.
+    right_refusals: int = 0
 
 
 class Header(BaseModel):

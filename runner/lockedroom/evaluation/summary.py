@@ -46,6 +46,15 @@ class Line(BaseModel):
     cached_tokens: float | None
     #: The mean in US dollars, over the runs whose whole cost is known.
     cost: float | None
+    #: Of the accepted runs: those that no judge ruled on, and those that miss the key.
+    unjudged: int
+    accepted_wrong: int
+    #: Runs that gave a right answer, and did not end with one accepted.
+    refused_right: int
+    #: Of those, the runs that went on to another answer or abstained.
+    refused_right_changed: int
+    #: Runs whose right answer was refused, and accepted at a later try.
+    refused_right_recovered: int
 
 
 @dataclass
@@ -64,6 +73,7 @@ class _Tally:
         self.counts["accepted"] += result.status == "accepted"
         self.counts["abstained"] += result.abstained
         self.counts["wrong"] += result.correct is False and result.verdict is not None
+        self._add_errors_of_check(result)
         self.counts["tokens_estimated"] |= result.usage.estimated
         if result.correct is not None:
             self.scores[result.case].append(result.correct)
@@ -76,6 +86,16 @@ class _Tally:
             self.measures["cost"].append(result.usage.cost)
         self.measures["seconds"].append(result.seconds)
 
+    def _add_errors_of_check(self, result: Result) -> None:
+        if result.status == "accepted":
+            self.counts["unjudged"] += not result.judged
+            self.counts["accepted_wrong"] += result.correct is False
+        if result.status == "accepted" and result.correct:
+            self.counts["refused_right_recovered"] += result.right_refusals > 0
+        elif result.correct or result.right_refusals:
+            self.counts["refused_right"] += 1
+            self.counts["refused_right_changed"] += not result.correct
+
     def figures(self) -> dict[str, object]:
         counted = (
             "runs",
@@ -85,6 +105,11 @@ class _Tally:
             "tokens_estimated",
             "abstained",
             "wrong",
+            "unjudged",
+            "accepted_wrong",
+            "refused_right",
+            "refused_right_changed",
+            "refused_right_recovered",
         )
         averaged = (
             "verified_citations",

@@ -8,6 +8,7 @@ from rich.console import Console
 
 from lockedroom.evaluation.summary import Line
 from lockedroom.models.prices import show_dollars
+from lockedroom.reports.claims import UNJUDGED
 from lockedroom.reports.spreadsheet import csv_safe
 from lockedroom.reports.terminal import one_line, table
 
@@ -65,6 +66,23 @@ def cells(line: Line) -> list[str]:
     ]
 
 
+def describe_check(line: Line) -> str:
+    """Say how often the check let a wrong answer pass, and how often it refused a right one."""
+    passed = "Passed" if line.unjudged or not line.accepted else "Accepted"
+    parts = [f"{passed}: {line.accepted:,}."]
+    if line.accuracy is not None:
+        parts = [
+            f"{passed}: {line.accepted:,}, of which {line.accepted_wrong:,} wrong.",
+            f"Right answers refused: {line.refused_right:,}, of which "
+            f"{line.refused_right_changed:,} then changed or withdrawn.",
+        ]
+    if line.refused_right_recovered:
+        parts.append(f"Right answers that passed at a later try: {line.refused_right_recovered:,}.")
+    if line.unjudged:
+        parts.append(f"Not judged: {line.unjudged:,}. {UNJUDGED}")
+    return " ".join(parts)
+
+
 def by_label(lines: list[Line]) -> dict[str, list[Line]]:
     """Group the lines by label. A group with one case size omits its identical overall line."""
     counts = Counter(map(label, lines))
@@ -83,7 +101,8 @@ def show_summary(console: Console, lines: list[Line]) -> None:
         grid = table(*headings)
         for row in rows:
             grid.add_row(*row)
-        console.print(grid, "")
+        console.print(grid)
+        console.print(describe_check(own[0]), "\n")
     console.print(LEGEND, style="dim")
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from lockedroom.agent.outcome import Outcome
 from lockedroom.common.errors import InputError
 from lockedroom.common.jsonish import Json
-from lockedroom.records.events import Event, PromptEvent, ResultEvent, TurnEvent
+from lockedroom.records.events import Event, JudgeEvent, PromptEvent, ResultEvent, TurnEvent
 from lockedroom.records.trace import Trace
 
 VERSION = "ATIF-v1.6"
@@ -51,6 +51,8 @@ def trajectory(trace: Trace) -> Json:
     }
     if start.replayed:
         notes = "A replay: the agent's turns came from a recording, and the results are live."
+        if trace.judged_claims:
+            notes += " The judge's findings are the recorded ones."
         if trace.has_follow_up:
             notes += " The follow-ups were answered by a model."
         exported["notes"] = notes
@@ -61,7 +63,11 @@ def trajectory(trace: Trace) -> Json:
 
 def _answer(trace: Trace) -> Json:
     outcome = Outcome.of(trace).model_dump(mode="json", exclude={"trace"})
-    return {"question": trace.start.question, **outcome}
+    # The judge is no part of the agent's conversation, so its requests are not steps.
+    judge = [
+        each.model_dump(mode="json", exclude={"event"}) for each in trace.current.all(JudgeEvent)
+    ]
+    return {"question": trace.start.question, **outcome, "judge_requests": judge}
 
 
 def _agent_step(event: TurnEvent, results: dict[str, ResultEvent]) -> Json:

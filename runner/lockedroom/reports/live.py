@@ -7,6 +7,7 @@ from lockedroom.common.text import counted, printable, shorten
 from lockedroom.records.events import (
     DocumentsEvent,
     Event,
+    JudgeEvent,
     ResultEvent,
     ResumeEvent,
     RulingEvent,
@@ -15,13 +16,15 @@ from lockedroom.records.events import (
     TaskKind,
     TurnEvent,
 )
-from lockedroom.reports.steps import describe_call, describe_result
+from lockedroom.reports.claims import TONES, finding_of
+from lockedroom.reports.steps import describe_call, describe_result, describe_ruling
 from lockedroom.reports.terminal import hanging, one_line, plain
+from lockedroom.reports.terminal_claims import STYLES
 
 PREVIEW_LINES = 3
 REPLAY_NOTICE = (
     "This is a replay: no model is called. The model's turns come from a recording, while every "
-    "command runs live and the verdict is checked afresh."
+    "command runs live and the evidence is checked afresh. Any judge's findings are recorded too."
 )
 RESTORE_NOTICE = "Earlier calls are run again, to restore the sandbox."
 MARGIN = " " * 3
@@ -33,7 +36,7 @@ class LiveView:
         self._start = resumed
         self._has_sandbox = False
         self._numbered_step = 0
-        self._verified_call: str | None = None
+        self._ruling: RulingEvent | None = None
 
     @property
     def kind(self) -> TaskKind:
@@ -64,16 +67,18 @@ class LiveView:
                 self._console.print(one_line(f"Shell: {shell.name}, {isolation}.", "dim"), "\n")
             case TurnEvent(turn=turn) if turn.text.strip():
                 self._rows(event.step, one_line(shorten(turn.text, 400), "italic"))
-            case ResultEvent() if (
-                event.tool != "submit_verdict" or event.call_id != self._verified_call
-            ):
+            case ResultEvent() if not self._was_ruled_on(event):
                 self._show_call(event)
-            case RulingEvent(ruling=ruling):
-                self._verified_call = event.call_id
-                outcome = ("accepted", "green") if ruling.accepted else ("rejected", "red")
-                self._rows(event.step, Text.assemble(("submit_verdict ", "bold"), outcome))
-                for problem in ruling.problems:
-                    self._rows(event.step, one_line(shorten(problem, 400), "red"))
+            case JudgeEvent():
+                self._rows(event.step, one_line(f"Asked the judge, {event.model}.", "dim"))
+            case RulingEvent() if event.call_id:
+                # Only the result, which comes next, says whether it was a verdict or an abstention.
+                self._ruling = event
+            case RulingEvent():
+                self._show_ruling("submit_verdict", event)
+            case ResultEvent() if self._ruling:
+                self._show_ruling(event.tool, self._ruling)
+                self._ruling = None
         self._has_sandbox = True
 
     def _show_start(self, event: StartEvent) -> None:
@@ -84,6 +89,21 @@ class LiveView:
         self._console.print(one_line(heading, "bold"))
         if event.replayed:
             self._console.print(REPLAY_NOTICE, style="yellow")
+
+    def _was_ruled_on(self, event: ResultEvent) -> bool:
+        return self._ruling is not None and self._ruling.call_id == event.call_id
+
+    def _show_ruling(self, tool: str, event: RulingEvent) -> None:
+        ruling, is_recorded = event.ruling, bool(self._start and self._start.replayed)
+        label, tone = describe_ruling(ruling)
+        self._rows(event.step, Text.assemble((f"{tool} ", "bold"), (label, STYLES[tone])))
+        for claim in ruling.claims:
+            if claim.judged:
+                finding = finding_of(claim, is_recorded=is_recorded), STYLES[TONES[claim.finding]]
+                text = one_line(shorten(claim.text, 160), "dim")
+                self._rows(event.step, Text.assemble(finding, " ", text))
+        for problem in ruling.problems:
+            self._rows(event.step, one_line(shorten(problem, 400), "red"))
 
     def _show_call(self, event: ResultEvent) -> None:
         rows = [plain(shorten(describe_call(event.tool, event.arguments), 600), "bold")]

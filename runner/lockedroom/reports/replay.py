@@ -5,10 +5,12 @@ from rich.console import Console
 from lockedroom.agent.replay import CheckedAnswer, Replay
 from lockedroom.common.jsonish import dumps
 from lockedroom.common.text import counted, shorten
+from lockedroom.reports.claims import UNJUDGED, describe_evidence
 from lockedroom.reports.diffs import show_diff, side_by_side
 from lockedroom.reports.steps import describe_call, describe_result
 from lockedroom.reports.terminal import one_line, plain
-from lockedroom.reports.verdict import UNASKED, describe_evidence
+from lockedroom.reports.terminal_claims import show_claims
+from lockedroom.reports.verdict import RECORDED, UNASKED, status_label
 
 
 def show_replay(console: Console, replay: Replay) -> None:
@@ -35,14 +37,22 @@ def show_replay(console: Console, replay: Replay) -> None:
 
 
 def _show_answer(console: Console, answer: CheckedAnswer) -> None:
-    style = "green" if answer.status == "accepted" else "red"
-    evidence = describe_evidence(answer.citations, answer.computations) or "Citations: none."
-    ruled = f"The verdict, checked afresh: {answer.status}. {evidence}"
-    console.print(ruled if answer.verdict else "The trace has no verdict to check.", style=style)
+    show_claims(console, answer, is_recorded=True, has_shown_answer=False)
+    if answer.verdict:
+        console.print()
+        evidence = describe_evidence(answer)
+        label = status_label(answer.status, answer.judged)
+        parts = [f"The verdict, checked afresh: {label}.", evidence or "Citations: none."]
+        style = "green" if answer.status == "accepted" else "red"
+        if any(claim.judged for claim in answer.claims):
+            parts.append(RECORDED)
+        elif answer.status == "accepted":
+            style = "yellow"
+            parts.append(UNJUDGED if evidence else "Only its shape was checked.")
+        console.print(" ".join(parts), style=style)
+    else:
+        console.print("The trace has no verdict to check.", style="red")
     if answer.unbacked_figures:
         console.print(one_line(f"Unbacked figures: {'; '.join(answer.unbacked_figures)}", "yellow"))
-    for citation in answer.citations:
-        if citation.status == "observed":
-            console.print(one_line(f"{citation.source}: {citation.reason}", "yellow"))
     for problem in answer.problems:
         console.print(one_line(problem, "red"))

@@ -1,12 +1,20 @@
 """Tool calls and their results in words, for any kind of report."""
 
 from lockedroom.common.jsonish import Json, dumps
+from lockedroom.records.findings import Ruling
+from lockedroom.reports.claims import Tone
 
 
 def describe_call(tool: str, arguments: Json) -> str:
     if tool == "bash" and isinstance(arguments.get("command"), str):
         return f"$ {arguments['command']}"
     return " ".join([tool, *(f"{name}={dumps(value)}" for name, value in arguments.items())])
+
+
+def describe_ruling(ruling: Ruling) -> tuple[str, Tone]:
+    if not ruling.accepted:
+        return "rejected", "bad"
+    return ("accepted", "good") if ruling.judged else ("checked, not judged", "warn")
 
 
 def describe_result(fields: Json) -> str:

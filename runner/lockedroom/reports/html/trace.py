@@ -8,20 +8,27 @@ from dataclasses import dataclass
 
 from lockedroom.agent.outcome import Outcome
 from lockedroom.common.text import shorten
-from lockedroom.records.events import RefusalEvent, ResultEvent, ShellEvent, StartEvent, TurnEvent
+from lockedroom.records.events import (
+    JudgeEvent,
+    RefusalEvent,
+    ResultEvent,
+    RulingEvent,
+    ShellEvent,
+    StartEvent,
+    TurnEvent,
+)
 from lockedroom.records.trace import Trace
+from lockedroom.reports import claims
 from lockedroom.reports.html.page import render
 from lockedroom.reports.html.pictures import Figure, figures_for
-from lockedroom.reports.steps import describe_call, describe_result
+from lockedroom.reports.steps import describe_call, describe_result, describe_ruling
 from lockedroom.reports.values import Layout, lay_out
 from lockedroom.reports.verdict import (
     UNASKED,
-    describe_computation,
     describe_usage,
-    narrowed,
+    is_headline,
     parse_verdict,
-    place_of,
-    remark_on,
+    status_label,
     summarise,
     tone_of,
 )
@@ -48,6 +55,9 @@ def trace_page(trace: Trace) -> str:
     calls = defaultdict(list)
     for event in trace.all(ResultEvent):
         calls[event.step].append(event)
+    judge_requests = defaultdict(list)
+    for request in trace.all(JudgeEvent):
+        judge_requests[request.step].append(request)
     shells = trace.all(ShellEvent)
     return render(
         "trace.html",
@@ -57,14 +67,15 @@ def trace_page(trace: Trace) -> str:
         unread=trace.unread,
         refusals=trace.all(RefusalEvent),
         program=shorten(shlex.join(trace.start.program), 300),
-        narrowed=narrowed,
-        place_of=place_of,
-        remark_on=remark_on,
+        words=claims,
+        is_headline=is_headline,
+        judge_requests=judge_requests,
+        rulings={(each.step, each.call_id): each.ruling for each in trace.all(RulingEvent)},
         turns=trace.all(TurnEvent),
         calls=calls,
         opened=_files_opened(trace),
         read_more=any(call.result.read_more for call in trace.calls),
-        describe_computation=describe_computation,
+        describe_ruling=describe_ruling,
         usage=describe_usage(trace.usage),
         seconds=trace.seconds,
         shell=shells[-1].shell if shells else None,
@@ -107,7 +118,7 @@ def _model_of(trace: Trace) -> str:
 
 
 def _label(outcome: Outcome) -> str:
-    status = "abstained" if outcome.abstained else outcome.status.replace("_", " ")
+    status = "abstained" if outcome.abstained else status_label(outcome.status, outcome.judged)
     return f"{status}, with unbacked figures" if outcome.unbacked_figures else status
 
 

@@ -1,10 +1,18 @@
-"""A cell's citations and computations in one shape, which every output shares."""
+"""A cell's citations, computations and searches in one shape, which every output shares."""
 
 import re
 from dataclasses import dataclass
 
-from lockedroom.records.findings import Cell, Citation, Computation
-from lockedroom.reports.verdict import describe_computation, narrowed, place_of, remark_on
+from lockedroom.records.findings import Cell, Citation, Computation, Search
+from lockedroom.reports.claims import (
+    describe_computation,
+    describe_search,
+    describe_terms,
+    narrowed,
+    place_of,
+    remark_on,
+    search_status,
+)
 from lockedroom.reviews.reports.wording import Tone
 
 _TONES: dict[str, Tone] = {"verified": "good", "reproduced": "good", "unsupported": "bad"}
@@ -12,7 +20,7 @@ _TONES: dict[str, Tone] = {"verified": "good", "reproduced": "good", "unsupporte
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """One citation or computation."""
+    """One citation, computation or search."""
 
     #: Its own status, which may differ from its cell's.
     check: str
@@ -25,6 +33,7 @@ class Evidence:
     remark: str
     page: int | None = None
     location: str = ""
+    #: It keeps its line breaks, as a search's hits do too.
     is_computation: bool = False
 
     @property
@@ -36,7 +45,11 @@ class Evidence:
 
 
 def evidence_of(cell: Cell) -> list[Evidence]:
-    return [*map(_from_citation, cell.citations), *map(_from_computation, cell.computations)]
+    return [
+        *map(_from_citation, cell.citations),
+        *map(_from_computation, cell.computations),
+        *map(_from_search, cell.searches),
+    ]
 
 
 def _from_citation(citation: Citation) -> Evidence:
@@ -67,6 +80,23 @@ def _from_computation(computation: Computation) -> Evidence:
         place="computation",
         passage=(claim, "", "") if is_refused else (command, output, ""),
         remark=describe_computation(computation),
+        is_computation=True,
+    )
+
+
+def _from_search(search: Search) -> Evidence:
+    check, tone = search_status(search)
+    hits = (
+        f"\n{', '.join(filter(None, [hit.source, hit.location]))}: {' '.join(hit.excerpt.split())}"
+        for hit in search.passages
+    )
+    return Evidence(
+        check=check,
+        tone=tone,
+        source="search",
+        place="search",
+        passage=(describe_terms(search) + "".join(hits), "", ""),
+        remark=describe_search(search),
         is_computation=True,
     )
 

@@ -36,6 +36,7 @@ def show_review(console: Console, review: Review, folder: Path) -> None:
             (f"{count:>7,}", Text.assemble((label, _STYLES[tone]), (f": {meaning}", "dim")))
         )
     console.print(hanging(*counts))
+    console.print(wording.caveat_of(review))
     _show_problems(console, review)
     console.print()
     console.print(one_line(f"Used {describe_usage(review.usage)}.", "dim"))

@@ -7,6 +7,7 @@ from typing import Literal
 
 from lockedroom.common.text import counted, shorten
 from lockedroom.records.findings import Cell, CellStatus
+from lockedroom.reports.claims import UNJUDGED
 from lockedroom.reviews.table import Review, Row
 
 Tone = Literal["good", "quiet", "warn", "bad"]
@@ -22,10 +23,10 @@ LABELS: dict[CellStatus, str] = {
 }
 #: Each status and flag, with its tone and what it means.
 LEGEND: dict[str, tuple[Tone, str]] = {
-    "verified": ("good", "Every quote is in the file. That does not show the reasoning is right."),
+    "verified": ("good", "Every quote is in the file. Only a judge checks the reasoning."),
     "reproduced": ("good", "It rests on computations, which gave the same output when run again."),
-    "not found": ("quiet", "The model says the file has no answer. That is its word, unchecked."),
-    "unsupported": ("bad", "Its evidence is missing or failed the check. Do not rely on it."),
+    "not found": ("quiet", "The model found no answer. Any searches for one are with the cell."),
+    "unsupported": ("bad", "It failed the check of its evidence, or the judge. Do not rely on it."),
     "unread": ("warn", "Some or all of the file could not be read, and the answer may be there."),
     "failed": ("bad", "The run ended without an answer. It says nothing about the file."),
     "pending": ("warn", "The question has not been asked yet."),
@@ -33,9 +34,8 @@ LEGEND: dict[str, tuple[Tone, str]] = {
     "OCR": ("warn", "The evidence was read from a picture, and may be misread."),
     "see note": ("warn", "The check left a warning, which is in the cell's notes."),
 }
-CAVEAT = (
-    "“Verified” means that the quote is in the file, not that the reasoning is right. "
-    "“Not found” is the model's word."
+FOOTER = (
+    "“Verified” means that the quote is in the file. The Legend sheet says what else was checked."
 )
 REMARK = "The model's remark (unchecked)"
 
@@ -105,9 +105,22 @@ def wording_of(cell: Cell) -> Wording:
         ("Warning" if cell.is_accepted else "Reason", cell.reason),
         ("Figures that no evidence backs", figures),
         ("The model said", given if is_moved else None),
-        (REMARK, cell.explanation),
+        _note_on_finding(cell),
+        ("The model's remark" if cell.judged else REMARK, cell.explanation),
     ]
     return Wording(labels, warnings, answer, [(name, text) for name, text in notes if text])
+
+
+def caveat_of(review: Review) -> str:
+    """Say how far the answers that passed their checks can be trusted."""
+    passed = [cell for row in review.rows for cell in row.cells if cell.is_accepted]
+    unjudged = sum(not cell.judged for cell in passed)
+    if not passed:
+        return "No answer passed its checks."
+    if not unjudged:
+        return "A model judged that each answer that passed follows from its evidence."
+    which = "" if unjudged == len(passed) else f" ({unjudged:,} of {len(passed):,} answers)"
+    return f"Not judged{which}. {UNJUDGED}"
 
 
 def name_of(row: Row) -> str:
@@ -130,6 +143,19 @@ def count_labels(review: Review) -> dict[str, int]:
     """Count the cells with each status and flag that occurs, in the legend's order."""
     counts = Counter(name for row in review.rows for cell in row.cells for name in _labels_of(cell))
     return {label: counts[label] for label in LEGEND if counts[label]}
+
+
+def _note_on_finding(cell: Cell) -> tuple[str, str | None]:
+    """The reason of a cell that failed already holds any finding."""
+    if not cell.is_accepted:
+        return "Finding", None
+    if cell.judged:
+        return "Finding", " ".join(f"{claim.finding}. {claim.reason}" for claim in cell.claims)
+    is_absence = cell.status == "not_found"
+    return (
+        "Not judged",
+        "Nobody has checked that the file has no answer." if is_absence else UNJUDGED,
+    )
 
 
 def _labels_of(cell: Cell) -> list[str]:

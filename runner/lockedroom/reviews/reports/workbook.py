@@ -125,7 +125,7 @@ def _write_legend(review: Review, sheet: "_Sheet") -> None:
     about = {
         "Case": f"{review.case}: {wording.describe_size(review)}",
         "Model": review.model,
-        "What is checked": wording.CAVEAT,
+        "What is checked": wording.caveat_of(review),
         "Evidence": "The Evidence sheet has each answer's sources, pages and excerpts. The link "
         "that ends each row of the Review sheet leads there, unless the Evidence sheet is sorted.",
     }
@@ -169,7 +169,7 @@ class _Sheet:
         sheet.repeat_rows(0)
         sheet.repeat_columns(0)
         sheet.fit_to_pages(math.ceil(sum(self._widths) / _PRINTED_WIDTH), 0)
-        sheet.set_footer(f"&L&8{wording.CAVEAT}&R&8&A, page &P of &N")
+        sheet.set_footer(f"&L&8{wording.FOOTER}&R&8&A, page &P of &N")
         # A frozen header that is too tall would leave no room to scroll.
         self.add([(heading, "heading") for heading, _ in columns], max_height=120)
 
