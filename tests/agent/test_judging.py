@@ -204,6 +204,16 @@ def test_each_cell_of_a_row_is_judged_in_one_request(table, model):
     assert all(cell.judged for cell in cells) and len(model.judged) == 1
 
 
+@pytest.mark.slow
+def test_another_agents_verdict_is_judged(folder, model):
+    model.judge = refuses("Bo")
+    evidence = [{"source": "note.txt", "quote": "Ada kept the key"}]
+    verdict = json.dumps({"answer": "Bo", "confidence": 90, "evidence": evidence})
+    command = ["run", folder, "--question", "Who?", "--json", *model.flags]
+    done = cli(*command, "--", "sh", "-c", "cat >$LOCKEDROOM_VERDICT", stdin=verdict)
+    assert (done.returncode, json.loads(done.stdout)["claims"][0]["finding"]) == (1, "contradicted")
+
+
 def test_stored_run_keeps_its_checks_and_a_follow_up_gets_todays(run, model):
     trace = run(bash("ls"), max_steps=1).trace
     as_stored_before_claims(trace)

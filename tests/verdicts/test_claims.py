@@ -67,6 +67,16 @@ def test_each_object_with_a_place_for_evidence_needs_its_own(check, item, backed
     assert (outcome.status, failed(outcome)) == ("ungrounded", ["risks 2: risk: Fire"])
 
 
+@pytest.mark.parametrize(
+    "item", [{"$ref": "#/$defs/risk"}, having(risk=TEXT, basis=list_of(CITED))]
+)
+def test_objects_under_names_of_the_models_choice_are_claims(check, item):
+    schema = having(risks={"type": "object", "additionalProperties": item})
+    schema["$defs"] = {"risk": having(risk=TEXT, basis=list_of(CITED))}
+    risks = {"a": {"risk": "Keys", "basis": [KEY]}, "b": {"risk": "Fire"}}
+    assert failed(check({"risks": risks}, schema=schema)) == ["risks b: risk: Fire"]
+
+
 def test_schema_with_no_place_for_evidence_makes_no_claim(check):
     outcome = check({"name": "Zed"}, schema=having(name=TEXT))
     assert (outcome.status, outcome.claims, outcome.judged) == ("accepted", [], False)

@@ -65,10 +65,11 @@ class _Splitter:
             is_empty_extra = name.lower() in ("claims", "explanation") and not value
             if is_ours or is_empty_extra or _is_confidence(name, value):
                 continue
-            if _is_evidence(name, value, described.get(name)):
+            inner = described.get(name) or _keyword(schema, "additionalProperties")
+            if _is_evidence(name, value, inner):
                 value = _remarks_in(name, value) or _TAKEN
             else:
-                value = self._rest_of(value, described.get(name), (*path, name), source)
+                value = self._rest_of(value, inner, (*path, name), source)
             if value is not _TAKEN:
                 rest[name] = value
         return rest
@@ -77,7 +78,7 @@ class _Splitter:
         self, node: Any, schema: Any, path: FieldPath, source: object, is_claim: bool = False
     ) -> Any:
         if isinstance(node, list) and node:
-            items = _items(schema)
+            items = _keyword(schema, "items")
             are_claims = path[-1] == "claims" or any(_has_place(each, items) for each in node)
             rests = [
                 self._rest_of(each, items, (*path, n), source, are_claims)
@@ -119,7 +120,7 @@ def _is_evidence(name: str, value: object, schema: Any) -> bool:
     if name.lower() in ("evidence", "citations", "computations", "searches"):
         return isinstance(value, list | dict | None)
     entries = [each for each in (value if isinstance(value, list) else [value]) if each is not None]
-    shapes = entries or [_properties(_items(schema)) or _properties(schema)]
+    shapes = entries or [_properties(_keyword(schema, "items")) or _properties(schema)]
     return all(
         isinstance(each, dict)
         and "quote" in (names := _lower_keys(each).keys())
@@ -175,5 +176,5 @@ def _properties(schema: Any) -> Json:
     return {k: v for each in _alternatives(schema) for k, v in each.get("properties", {}).items()}
 
 
-def _items(schema: Any) -> Any:
-    return next((each["items"] for each in _alternatives(schema) if "items" in each), None)
+def _keyword(schema: Any, name: str) -> Any:
+    return next((each[name] for each in _alternatives(schema) if name in each), None)
