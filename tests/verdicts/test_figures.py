@@ -32,6 +32,12 @@ def unbacked(answer, excerpt, *computations, heading="", source="a.txt", questio
         ("commit 3f9a1bc", "3f9a1bc77d Fix it"),
         ("version 3.2.1", "psycopg==3.2.1"),
         ("on 15.03.2024", "15 March 2024"),
+        ("June 30", "as of 2023-06-30"),
+        ("June 30, 2022", "Year ended June 30,\n 2023  2022"),
+        ("2019-03-01", "this 1st day of March, 2019"),
+        ("3 March 2024", "am 3. März 2024"),
+        ("up 296, or 5.1%, and 11,900 in all", "6,098   5,802"),
+        ("Sections 8.2, 8.3 and 9.1(a) of the 10-K", "no figures"),
         ("in FY2022", "no figures"),
         ("1. Ada\n2. Bo", "Ada and Bo"),
     ],
@@ -51,6 +57,9 @@ def test_backed(answer, excerpt):
         ("577", "1,577 people", ["577"]),
         ("2", "1,577 people", ["2"]),
         ("1.7 billion", "Revenue 1,577", ["1.7 billion"]),
+        ("on 3 May 2024", "3 April 2024 to 9 May 2025", ["3 May 2024"]),
+        ("2024-03-04", "3 April 2024", ["2024-03-04"]),
+        ("section 8.2, 45 days", "30 days", ["45"]),
         ("up 5.3%, to 6,098", "6,098 5,802", ["5.3%"]),
         ("commit 3f9a2bc", "3f9a1bc77d Fix it", ["3f9a2bc"]),
         ("at 10.0.0.1", "from 10.0.0.12", ["10.0.0.1"]),
@@ -77,8 +86,8 @@ def test_cells_of_a_csv_row_are_numbers_by_themselves():
     assert unbacked("200", "7,200,300", source="a.csv") == []
 
 
-def test_only_years_are_taken_from_the_question():
-    assert unbacked("In 2022, 510", "x", question="Was it 510 in 2022?") == ["510"]
+def test_figures_are_taken_from_the_question():
+    assert unbacked("In 2022, 9, not 510", "x", question="Was it 510 in 2022?") == ["9"]
 
 
 def test_arithmetic_backs_a_figure_only_if_its_inputs_are_backed():
@@ -104,7 +113,7 @@ def test_scores_and_reasoning_are_not_the_answer():
         "explanation": "4",
         "rows": [{"n": "x"}],
     }
-    assert list(answer_texts(verdict)) == ["7.5", "x"]
+    assert list(answer_texts(verdict, with_reasoning=False)) == ["7.5", "x"]
 
 
 def test_field_that_only_contains_the_letters_of_a_rating_is_checked():

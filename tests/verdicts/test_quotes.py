@@ -147,7 +147,7 @@ def test_colour_codes_in_markdown_are_ignored():
     ("quote", "written"),
     [
         ("she left the room", "she never left the room"),
-        ("she left ... room", "she left the room"),
+        ("she ... left the room", "she never left the room"),
         ("he was paid $15", "he was paid $150"),
         ("he was paid $15", "he was paid $15,000"),
         ("5 million dollars", "15 million dollars"),

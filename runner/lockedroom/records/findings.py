@@ -24,6 +24,8 @@ class Citation(BaseModel):
     line: int | None = None
     #: The excerpt in three parts: before the quote, the quote as the source has it, and after.
     passage: tuple[str, str, str] | None = None
+    #: What the quote leaves out at each ellipsis. It is part of the middle of `passage`.
+    left_out: list[str] = []
     #: The first step whose result showed it.
     step: int | None = None
     #: The source's whole sentence or row.

@@ -16,7 +16,7 @@ from lockedroom.objects.store import Collection, ObjectStore
 from lockedroom.records.findings import Citation
 from lockedroom.verdicts.folding import letters
 from lockedroom.verdicts.quotes import MIN_LETTERS, Match, Miss, QuoteFinder, SearchTimedOut
-from lockedroom.verdicts.results_seen import ResultsSeen
+from lockedroom.verdicts.results_seen import NEARBY_LINES, ResultsSeen
 
 MAX_QUOTE = 5000
 MAX_SOURCE = 1000
@@ -61,7 +61,7 @@ class CitationChecker:
     def check(self, source: str, quote: str, page: int | None = None) -> Citation:
         citation = Citation(source=source, quote=quote, status="unsupported")
         try:
-            match = self._find(citation)
+            match = self._find(citation, page)
         except Unsupported as reason:
             citation.reason = str(reason)
         except SearchTimedOut:
@@ -74,6 +74,7 @@ class CitationChecker:
             citation.surroundings = match.surroundings
             citation.line, citation.page = match.place.line, match.place.page
             citation.location, citation.ocr = match.place.location, match.place.ocr
+            citation.left_out = list(match.left_out)
             citation.step = self._seen.first_step_showing(match.excerpt[1])
         return citation
 
@@ -99,16 +100,16 @@ class CitationChecker:
                 raise Unreadable(unread.reason)
         raise Unsupported(f"There is no such file or object. Give a whole path from {CASE_FILES}.")
 
-    def _find(self, citation: Citation) -> Match:
+    def _find(self, citation: Citation, page: int | None) -> Match:
         quote = citation.quote
         if not letters(quote):
             raise Unsupported(_REASONS[Miss.TOO_SHORT])
         if len(quote) > MAX_QUOTE:
             raise Unsupported(f"The quote is longer than {MAX_QUOTE:,} characters.")
         if self._store and (record := self._store.find(citation.source.strip())):
-            return self._find_in_record(citation, *record)
+            return self._find_in_record(citation, *record, page)
         try:
-            return self._find_in(self._open_file(citation), quote)
+            return self._find_in(self._open_file(citation), quote, page)
         except Unreadable as reason:
             citation.unreadable = True
             hint = self._other_source(quote, "") if citation.file else ""
@@ -128,14 +129,17 @@ class CitationChecker:
             self._opened[item.name] = self._sources.open(item)
         return self._opened[item.name]
 
-    def _find_in_record(self, citation: Citation, collection: Collection, row: int) -> Match:
+    def _find_in_record(
+        self, citation: Citation, collection: Collection, row: int, page: int | None
+    ) -> Match:
         if collection.file is None:
             # A document is its file, which gives the line or the page too.
+            found: Match | Miss = Miss.ABSENT
             with suppress(Unsupported, Unreadable):
-                if isinstance(
-                    m := self._finder.find(citation.quote, self._open_file(citation)), Match
-                ):
-                    return m
+                document = self._open_file(citation)
+                found = self._finder.find(citation.quote, document)
+            if isinstance(found, Match):
+                return self._best_place(found, document, citation.quote, page)
         source = source_of_record(collection, row)
         citation.file = source.file
         names = re.findall(r"\w+", " ".join(collection.columns))
@@ -143,10 +147,42 @@ class CitationChecker:
             raise Unsupported("The quote holds only the names of fields. Quote their values.")
         return self._find_in(source, citation.quote)
 
-    def _find_in(self, source: Source, quote: str) -> Match:
+    def _best_place(self, first: Match, source: Source, quote: str, page: int | None) -> Match:
+        """Choose among the places with a quote's words: the page given, or else what was read."""
+        if page is not None and first.place.page is not None:
+            return self._on_page(source, quote, page)
+        best, most = first, self._seen.lines_shown(first.context)
+
+        def note_if_better(match: Match) -> bool:
+            nonlocal best, most
+            is_elsewhere = match.place.location != best.place.location
+            if is_elsewhere and (shown := self._seen.lines_shown(match.context)) > most:
+                best, most = match, shown
+            return most == NEARBY_LINES
+
+        if most < NEARBY_LINES and self._seen.first_step_showing(first.excerpt[1]) is not None:
+            self._finder.find(quote, source, note_if_better)
+        return best
+
+    def _on_page(self, source: Source, quote: str, page: int) -> Match:
+        pages = set()
+
+        def is_on_page(match: Match) -> bool:
+            pages.add(match.place.page or 0)
+            return match.place.page == page
+
+        if isinstance(found := self._finder.find(quote, source, is_on_page), Match):
+            return found
+        listed = ", ".join(map(str, sorted(pages - {0})[:20]))
+        raise Unsupported(
+            f"The quote does not start on page {page}, but on page {listed}. "
+            "Count pages from the file's first, whatever number is printed on them."
+        )
+
+    def _find_in(self, source: Source, quote: str, page: int | None = None) -> Match:
         found = self._finder.find(quote, source)
         if isinstance(found, Match):
-            return found
+            return self._best_place(found, source, quote, page)
         if "\ufffd" in quote:
             raise Unsupported(
                 f"The quote is garbled: {source.name} is not UTF-8. Use the file-reading tool."

@@ -13,6 +13,7 @@ from lockedroom.verdicts.evidence import EvidenceChecker
 from lockedroom.verdicts.figures import answer_texts, unbacked_figures
 from lockedroom.verdicts.judge import Judge
 from lockedroom.verdicts.judge_request import Background
+from lockedroom.verdicts.quotations import unbacked_quotations
 from lockedroom.verdicts.results_seen import ResultsSeen
 from lockedroom.verdicts.schema import VerdictSchema, expects_computations, expects_searches
 
@@ -53,11 +54,18 @@ class ClaimChecker:
         claim.read_whole = statement.is_not_found and not claim.searches and self._was_read_whole
         problems = [lack] if (lack := self._lack_of_evidence(statement, claim)) else []
         texts = list(answer_texts(statement.wording, with_reasoning=self.version > 1))
-        figures = unbacked_figures(texts, claim.citations, claim.computations, claim.question)
+        figures = unbacked_figures(
+            texts, claim.citations, claim.computations, claim.question, claim.searches
+        )
         if figures and self.strict:
             problems.append(
                 f"No evidence backs these figures: {shorten('; '.join(figures), 500)}"
                 ". Quote them, compute them from quoted figures, or leave them out."
+            )
+        if self.version > 1 and (quotations := unbacked_quotations(texts, claim)):
+            problems.append(
+                f"These quotations are not in the evidence: {shorten(dumps(quotations), 500)}. "
+                "Cite them, or drop the quotation marks."
             )
         if found.problems or problems:
             claim.finding, claim.reason = "insufficient", " ".join([*found.problems, *problems])

@@ -3,11 +3,19 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 
-from lockedroom.records.findings import Citation, Computation
-from lockedroom.verdicts.numbers import SCALES, Number, numbers_in, numbers_in_words, readings
+from lockedroom.records.findings import Citation, Computation, Search
+from lockedroom.verdicts.dates import KnownDates, take_dates
+from lockedroom.verdicts.derived import Backing, Derived
+from lockedroom.verdicts.numbers import (
+    SCALES,
+    Number,
+    half_of_last_place,
+    numbers_in,
+    numbers_in_words,
+    readings,
+)
 
 MAX_FIGURES = 200
 ANY_SCALE = (10**3, 10**6, 10**9)
@@ -23,14 +31,23 @@ _REASONING = re.compile(r"(?<![a-z])(explanation|reasoning|rationale)|^(notes?|c
 # A commit, an invoice's number or the like. Shorter ones are mostly labels, such as Q4 and FY22.
 _IDENTIFIER = re.compile(r"\b(?=\w*\d)(?=\w*[A-Za-z])[A-Za-z0-9][A-Za-z0-9_]{6,}\b")
 _NUMBER_WITH_UNIT = re.compile(r"(?:[A-Z]{3})?\d+[A-Za-z]*")
+_PLACE = r"\d+(?:\.\d+)*[A-Za-z]?(?:\(\w{1,4}\))*(?!\w|[,.]\d|\s?%)"
+# "Sections 8.2 and 8.3" are both places. In "section 8.2, 30 days", only the first is.
+_PART = (
+    r"page|clause|(?:sub)?section|article|paragraph|para|line|row|slide|note|item|schedule|exhibit"
+    r"|table|figure|step|part|chapter|annex|appendix|column|footnote|recital"
+)
 _REFERENCE = re.compile(
-    r"(?:\b(?:pages?|pp?\.|clauses?|sections?|articles?|paragraphs?|lines?|rows?|slides?|notes?"
-    r"|items?|no\.|schedules?|exhibits?|tables?|figures?|steps?)\s*|§\s*)$",
+    rf"(?:\b(?:(?:{_PART})s|pp\.)|§§)\s*{_PLACE}"
+    rf"(?:(?:,? (?:and|or|to|through) |, |[-\u2013]){_PLACE})*"
+    rf"|(?:\b(?:{_PART}|(?:p|no|sec|art|cl|para)\.)|§)\s*{_PLACE}(?:[-\u2013]{_PLACE})?"
+    r"|\b\d+(?:\.\d+)+(?:\([a-z]{1,4}\))+|\b(?:10-[KQ]|[68]-K|20-F)\b",
     re.IGNORECASE,
 )
 _LABEL = re.compile(r"\b[A-Za-z]{1,2}(?:\d\d?|(?:19|20)\d\d)\b(?![.,]\d)")
 _LIST_NUMBER = re.compile(r"(?m)^[ \t]*(\d\d?)[.)](?=\s)|\((\d)\)(?=\s+[^\W\d])")
-_LIST_OR_DATE = re.compile(r"[\d.]+(?:,[\d.]+)+|\d\d?\.\d\d?\.\d{4}")
+_LIST = re.compile(r"[\d.]+(?:,[\d.]+)+")
+_YEAR = re.compile(r"(?<![\d$])(?<!\d[.,])(?:19|20)\d\d(?![.,]?\d)")
 _HEDGE = re.compile(
     r"(?:about|around|approx\w*|roughly|nearly|almost|some|~|≈)\W*(?:[A-Z]{3} ?)?$",
     re.IGNORECASE,
@@ -42,18 +59,10 @@ _DECLARED_SCALE = re.compile(
 _CURRENCY = re.compile(r"(?:[$€£¥]|\b[A-Z]{3}) ?$")
 
 
-@dataclass(frozen=True)
-class _Backing:
-    value: Decimal
-    #: Scales that its table may be in.
-    scales: tuple[int, ...] = ()
-    is_percent: bool = False
-
-
 class _Index:
     """Every value that some backings may stand for, sorted for look-up."""
 
-    def __init__(self, backings: set[_Backing]) -> None:
+    def __init__(self, backings: set[Backing]) -> None:
         self._values: dict[bool, list[Decimal]] = {}
         for is_percent, conversion in ((True, Decimal(100)), (False, Decimal("0.01"))):
             self._values[is_percent] = sorted(
@@ -66,17 +75,13 @@ class _Index:
         """Whether some value rounds to this number. `is_rough` lets final zeros round."""
         values = self._values[number.is_percent]
         for value in number.readings:
-            margin = _half_of_last_place(value)
+            margin = half_of_last_place(value)
             if is_rough:
-                margin = max(margin, min(_half_of_last_place(value.normalize()), value / 10))
+                margin = max(margin, min(half_of_last_place(value.normalize()), value / 10))
             at = bisect_left(values, (value - margin) * number.scale)
             if at < len(values) and values[at] <= (value + margin) * number.scale:
                 return True
         return False
-
-
-def _half_of_last_place(value: Decimal) -> Decimal:
-    return Decimal(10) ** int(value.as_tuple().exponent) / 2
 
 
 def answer_texts(node: object, *, with_reasoning: bool = True) -> Iterator[str]:
@@ -101,12 +106,15 @@ def unbacked_figures(
     citations: Sequence[Citation],
     computations: Sequence[Computation],
     question: str | None,
+    searches: Sequence[Search] = (),
 ) -> list[str]:
-    """Return each figure in `texts` that no quote's excerpt and no computation's output backs."""
+    """Return each figure in `texts` that neither the evidence nor the question backs."""
     evidence = [each.excerpt or "" for each in citations if each.status == "verified"]
     backings = {backing for each in citations for backing in _in_citation(each)}
-    # A year that was asked about is no claim.
-    backings |= {_Backing(Decimal(year)) for year in re.findall(r"(?:19|20)\d\d", question or "")}
+    setting = [question or "", *_headings(citations), *_searched(searches)]
+    backings |= {backing for text in setting for backing in _in_text(text)}
+    names = [each.source for each in citations if each.status == "verified"]
+    backings |= {Backing(Decimal(n)) for name in names for n in re.findall(r"\d{1,9}", name)}
     for computation in sorted(computations, key=lambda each: each.status != "reproduced"):
         is_calculated = computation.status == "calculated"
         if computation.status == "reproduced" or (
@@ -114,16 +122,52 @@ def unbacked_figures(
         ):
             evidence.append(computation.output)
             backings |= set(_in_output(computation, ANY_SCALE if is_calculated else ()))
-    known = " ".join([*evidence, question or "", *(each.source for each in citations)]).lower()
-    index = _Index(backings)
-    found = (figure for text in texts for figure in _unbacked_in(text, index, known))
+    given = [*evidence, *setting, *names]
+    known, dates, index = " ".join(given).lower(), KnownDates(given), _Index(backings)
+    derived = Derived([*_operands(citations), *_in_text(_without_dates(question or ""))])
+    found = (each for text in texts for each in _unbacked_in(text, index, derived, dates, known))
     return list(dict.fromkeys(found))[:MAX_FIGURES]
 
 
-def _unbacked_in(text: str, index: _Index, known: str) -> Iterator[str]:
+def _headings(citations: Sequence[Citation]) -> Iterator[str]:
+    """Yield each quote's heading and table header, and the dates in the rest of its setting."""
+    for citation in citations:
+        for name, text in citation.surroundings.items():
+            if name == "lines_further_above":
+                yield text
+            else:
+                dates, rest = take_dates(text)
+                yield "; ".join([*(each.text for each in dates), *_YEAR.findall(rest)])
+
+
+def _searched(searches: Sequence[Search]) -> Iterator[str]:
+    for search in searches:
+        yield from (*search.terms, str(search.files), str(search.hits), search.within or "")
+        yield from (text for hit in search.passages for text in (hit.excerpt, hit.source))
+
+
+def _operands(citations: Sequence[Citation]) -> Iterator[Backing]:
+    for each in citations:
+        yield from _in_citation(each.model_copy(update={"excerpt": _without_dates(each.excerpt)}))
+
+
+def _without_dates(text: str | None) -> str:
+    return _YEAR.sub(" ", take_dates(text or "")[1])
+
+
+def _in_text(text: str) -> Iterator[Backing]:
+    for number in (*numbers_in(text), *numbers_in_words(text)):
+        yield from _backings(number, (), may_be_list=False)
+
+
+def _unbacked_in(
+    text: str, index: _Index, derived: Derived, dates: KnownDates, known: str
+) -> Iterator[str]:
     def blank(found: re.Match[str]) -> str:
         return " " * len(found[0])
 
+    written, text = take_dates(_REFERENCE.sub(blank, text))
+    yield from (each.text for each in written if not dates.backs(each))
     identifiers = {i for i in _IDENTIFIER.findall(text) if not _NUMBER_WITH_UNIT.fullmatch(i)}
     yield from sorted(each for each in identifiers if each.lower() not in known)
     text = _IDENTIFIER.sub(
@@ -137,11 +181,10 @@ def _unbacked_in(text: str, index: _Index, known: str) -> Iterator[str]:
     text = _LABEL.sub(blank, text)
     for number in numbers_in(text):
         before = text[max(0, number.start - 30) : number.start]
-        if _REFERENCE.search(before):
-            continue
         if number.readings:
             is_backed = index.backs(number, is_rough=bool(_HEDGE.search(before)))
-        elif _LIST_OR_DATE.fullmatch(number.text):
+            is_backed = is_backed or derived.backs(number)
+        elif _LIST.fullmatch(number.text):
             is_backed = all(index.backs(part) for part in _parts(number))
         else:
             # A version or an address, which must be there whole.
@@ -150,7 +193,7 @@ def _unbacked_in(text: str, index: _Index, known: str) -> Iterator[str]:
             yield number.text
 
 
-def _in_citation(citation: Citation) -> Iterator[_Backing]:
+def _in_citation(citation: Citation) -> Iterator[Backing]:
     if citation.status != "verified" or not citation.excerpt:
         return
     text = citation.excerpt
@@ -167,7 +210,7 @@ def _in_citation(citation: Citation) -> Iterator[_Backing]:
         yield from _backings(number, (), may_be_list=False)
 
 
-def _in_output(computation: Computation, scales: tuple[int, ...]) -> Iterator[_Backing]:
+def _in_output(computation: Computation, scales: tuple[int, ...]) -> Iterator[Backing]:
     for number in (*numbers_in(computation.output), *numbers_in_words(computation.output)):
         if not any(
             re.match(rf"{re.escape(each)}(?![\d.,]*\d)", number.text)
@@ -180,19 +223,19 @@ def _in_output(computation: Computation, scales: tuple[int, ...]) -> Iterator[_B
                 number, scales, may_be_list="," in number.text and (is_in_row or not is_grouped)
             )
     for written in re.findall(r"\d(?:\.\d+)?[eE][-+]?\d{1,2}\b", computation.output):
-        yield _Backing(Decimal(written))
+        yield Backing(Decimal(written))
 
 
-def _backings(number: Number, scales: tuple[int, ...], may_be_list: bool) -> Iterator[_Backing]:
+def _backings(number: Number, scales: tuple[int, ...], may_be_list: bool) -> Iterator[Backing]:
     is_bare = number.scale == 1 and not number.is_percent
     for value in number.readings:
-        yield _Backing(value * number.scale, scales if is_bare else (), number.is_percent)
+        yield Backing(value * number.scale, scales if is_bare else (), number.is_percent)
         if number.text[-1] in "mb" and number.scale > 1:
             # 5m may be five metres.
-            yield _Backing(value)
+            yield Backing(value)
     if may_be_list or not number.readings or " " in number.text:
         for part in _parts(number):
-            yield from (_Backing(value, scales) for value in part.readings)
+            yield from (Backing(value, scales) for value in part.readings)
 
 
 def _parts(number: Number) -> list[Number]:
@@ -204,12 +247,12 @@ def _parts(number: Number) -> list[Number]:
     return [Number(part, number.start, readings(part)[:1]) for part in parts]
 
 
-def _has_backed_inputs(command: str, backings: set[_Backing]) -> bool:
+def _has_backed_inputs(command: str, backings: set[Backing]) -> bool:
     """Whether arithmetic starts from backed figures. Otherwise it could back any number at all."""
     inputs = {Decimal(each) for each in re.findall(r"(?<![\w.])\d+(?:\.\d+)?", command)}
-    exact = {_Backing(each.value / scale) for each in backings for scale in ANY_SCALE}
+    exact = {Backing(each.value / scale) for each in backings for scale in ANY_SCALE}
     percents = {
-        _Backing(1 + sign * each.value / 100)
+        Backing(1 + sign * each.value / 100)
         for each in backings
         if each.is_percent
         for sign in (1, -1)

@@ -20,6 +20,23 @@ _PLAIN_FORMS = {
     **dict.fromkeys("‐‑−", "-"),
     **dict.fromkeys("‒–—―", DASH),
     **dict.fromkeys("\u2028\u2029", "\n"),
+    "≤": "<=",
+    "≥": ">=",
+    "≠": "!=",
+    "±": "+/-",
+    "→": "->",
+    "\u00d7": "x",
+    "\u2044": "/",
+    "©": "(c)",
+    "®": "(R)",
+    "™": "(TM)",
+    # The space keeps 1½ apart from 11/2.
+    "½": " 1/2",
+    "¼": " 1/4",
+    "¾": " 3/4",
+    "⅓": " 1/3",
+    "⅔": " 2/3",
+    "⅛": " 1/8",
 }
 # These decompositions change the meaning: 10⁶ is not 106, and 1½ is not 11/2.
 _MEANINGFUL = ("<super>", "<sub>", "<fraction>", "<circle>", "<square>")

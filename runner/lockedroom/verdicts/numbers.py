@@ -31,10 +31,12 @@ _NUMBER = re.compile(
 _UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_MONTHS = """January February March April May June July August September October November
+_MONTH_NAMES = """January February March April May June July August September October November
     December"""
-_MONTH_VALUES = {
-    name: value for value, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])
+MONTHS = {
+    name: value
+    for value, month in enumerate(_MONTH_NAMES.split(), 1)
+    for name in (month, month[:3])
 } | {"Sept": 9}
 _WORD_VALUES = {
     **{word: value for value, word in enumerate(_UNITS.split())},
@@ -46,7 +48,7 @@ _NUMBER_IN_WORDS = re.compile(
     rf"(?P<hundred> hundred)?(?: (?P<scale>{_SCALE_WORDS})\b)?",
     re.IGNORECASE,
 )
-_MONTH = re.compile(rf"\b(?:{'|'.join(_MONTH_VALUES)})\b")
+_MONTH = re.compile(rf"\b(?:{'|'.join(MONTHS)})\b")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,11 @@ def numbers_in_words(text: str) -> Iterator[Number]:
             found[0], found.start(), (Decimal(value * (100 if found["hundred"] else 1)),), scale
         )
     for found in _MONTH.finditer(text):
-        yield Number(found[0], found.start(), (Decimal(_MONTH_VALUES[found[0]]),))
+        yield Number(found[0], found.start(), (Decimal(MONTHS[found[0]]),))
+
+
+def half_of_last_place(value: Decimal) -> Decimal:
+    return Decimal(10) ** int(value.as_tuple().exponent) / 2
 
 
 def readings(digits: str) -> tuple[Decimal, ...]:

@@ -9,7 +9,7 @@ import re
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -19,6 +19,7 @@ from lockedroom.documents.views import BREAK, CELL, Place, Source, View
 from lockedroom.verdicts import comparing
 from lockedroom.verdicts.excerpts import Excerpt, excerpt_of, may_join_columns
 from lockedroom.verdicts.folding import fold, letters
+from lockedroom.verdicts.gaps import ELLIPSIS, MAX_GAP, MAX_GAPS, may_leave_out, pieces_of
 from lockedroom.verdicts.surroundings import surroundings_of
 from lockedroom.verdicts.windows import Window, WindowCache
 from lockedroom.verdicts.words import REACH, is_boundary
@@ -32,13 +33,12 @@ LEAD_UP = 12_000
 # So much text on each side is searched for the rest of a word, past markup and indentation.
 CONTEXT = 1000
 
-_ELLIPSIS = r"(?:\[?(?:\.\.\.|\. \. \.|…)\]?)"
 _WRAPPERS = [
     re.compile(pattern, re.DOTALL)
     for pattern in (
         r"""["'“‘„«「『`](.*)["'”’“»」』`]""",
-        rf"{_ELLIPSIS}(.*)",
-        rf"(.*?){_ELLIPSIS}",
+        rf"{ELLIPSIS}(.*)",
+        rf"(.*?){ELLIPSIS}",
         r"(.*)[.。]",
         r"\|(.*)\|",
     )
@@ -67,6 +67,8 @@ class Match:
     context: str
     #: What the judge is shown with the excerpt.
     surroundings: dict[str, str]
+    #: What the source has at each of the quote's gaps.
+    left_out: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class _Form:
     line: int | None = None
     #: With no path before it, a number is grep's only if what follows it starts that line.
     starts_line: bool = False
+    #: The pieces that follow `text`, each after a gap.
+    rest: tuple[str, ...] = ()
 
 
 def is_short(quote: str) -> bool:
@@ -96,10 +100,24 @@ class QuoteFinder:
         self._deadline = deadline
         self._cache = WindowCache()
 
-    def find(self, quote: str, source: Source) -> Match | Miss:
+    def find(
+        self, quote: str, source: Source, accept: Callable[[Match], bool] = lambda _: True
+    ) -> Match | Miss:
+        """Return the first place that has the quote, of those that `accept` allows."""
+        found = self._find(source, lambda view: _forms(quote, source.name, view), accept)
+        if isinstance(found, Match) or not re.search(rf"{ELLIPSIS}|\[\w\]", quote):
+            return found
+        gapped = self._find(
+            source, lambda view: _with_gaps(_forms(quote, source.name, view)), accept
+        )
+        return gapped if isinstance(gapped, Match) else found
+
+    def _find(
+        self, source: Source, forms: Callable[[View], list[_Form]], accept: Callable[[Match], bool]
+    ) -> Match | Miss:
         miss, in_columns = Miss.ABSENT, None
         for view in source.views:
-            found = self._find_in_view(view, _forms(quote, source.name, view))
+            found = self._find_in_view(view, forms(view), accept)
             if isinstance(found, Miss):
                 # On the printed page, another column can hide the other half of a word.
                 in_columns = None if found is Miss.CUTS_A_WORD else in_columns
@@ -134,7 +152,9 @@ class QuoteFinder:
                         best, most = _match(window, start, end), count
         return best
 
-    def _find_in_view(self, view: View, forms: list[_Form]) -> Match | Miss:
+    def _find_in_view(
+        self, view: View, forms: list[_Form], accept: Callable[[Match], bool]
+    ) -> Match | Miss:
         miss, candidates = Miss.ABSENT, 0
         for window in self._windows(view):
             for form in forms:
@@ -145,9 +165,10 @@ class QuoteFinder:
                         return max(miss, Miss.TOO_COMMON)
                     first, last = (window.position_of(index + n) for n in (0, len(wanted) - 1))
                     found = _compare(window, first, last + 1, form, parts)
-                    if isinstance(found, Match):
+                    if isinstance(found, Miss):
+                        miss = max(miss, found)
+                    elif accept(found):
                         return found
-                    miss = max(miss, found)
         return miss
 
     def _windows(self, view: View) -> Iterator[Window]:
@@ -170,6 +191,16 @@ def _forms(quote: str, source: str, view: View) -> list[_Form]:
     return list(dict.fromkeys(forms))
 
 
+def _with_gaps(forms: list[_Form]) -> list[_Form]:
+    gapped = (
+        dataclasses.replace(form, text=pieces[0], rest=tuple(pieces[1:]))
+        for form in forms
+        for swap_case in (False, True)
+        if 0 < len(pieces := pieces_of(form.text, swap_case=swap_case)) <= MAX_GAPS + 1
+    )
+    return list(dict.fromkeys(gapped))
+
+
 def _without_grep_prefixes(quote: str, source: str) -> Iterator[_Form]:
     """Remove `path:`, and then `12:`, from each line. Both must turn out to be true."""
     path = rf"^ *(?:{CASE_FILES}/|{CASE_TEXT}/|\./)?{re.escape(source)}(?:\.txt)?[:-]"
@@ -190,28 +221,59 @@ def _occurrences(text: str, part: str) -> Iterator[int]:
 
 
 def _compare(window: Window, start: int, end: int, form: _Form, parts: list[str]) -> Match | Miss:
-    """Judge the passage whose letters and digits run from `start` to `end`."""
-    text, view = window.text, window.view
-    start = _over_symbols(text, start, -1, len(comparing.symbols(parts[0])))
-    own_marks = comparing.symbols(comparing.split(text[end - 1])[-1])
-    end = _over_symbols(text, end, 1, len(comparing.symbols(parts[-1])) - len(own_marks))
-    if not window.holds(start, end):
-        return Miss.ABSENT
-    if not comparing.is_same(parts, comparing.split(text[start:end]), view.separators):
-        return Miss.ABSENT
-    before, after = text[max(0, start - CONTEXT) : start], text[end : end + CONTEXT]
+    """Judge the passage whose first piece has its letters and digits from `start` to `end`."""
+    text, span = window.text, _span(window, start, end, parts)
+    if isinstance(span, Miss):
+        return span
+    start, end = span
+    before = text[max(0, start - CONTEXT) : start]
     if form.line is not None and window.place_of(start).line != form.line:
         return Miss.ABSENT
     if form.starts_line and before.rpartition("\n")[2].strip():
         return Miss.ABSENT
-    written = [before, text[start:end], after]
+    quoted, left_out = text[start:end], []
+    for piece in form.rest:
+        if not (following := _after_gap(window, end, piece)):
+            return Miss.ABSENT
+        left_out.append(" ".join(text[end : following[0]].replace(CELL, " ").split()))
+        end = following[1]
+        quoted += text[following[0] : end]
+    after = text[end : end + CONTEXT]
+    if is_short(quoted) and not _is_whole_cell(window.view, before[-REACH:], after):
+        return Miss.TOO_SHORT
+    return dataclasses.replace(_match(window, start, end), left_out=tuple(filter(None, left_out)))
+
+
+def _after_gap(window: Window, gap: int, piece: str) -> tuple[int, int] | None:
+    """Return where a piece stands, after a gap that starts at `gap`."""
+    wanted, parts, offset = letters(piece), comparing.split(piece), window.letters_before(gap)
+    nearby = window.letters[offset : offset + MAX_GAP + len(wanted)]
+    for index in _occurrences(nearby, wanted) if wanted else ():
+        first, last = (window.position_of(offset + index + n) for n in (0, len(wanted) - 1))
+        span = _span(window, first, last + 1, parts)
+        if isinstance(span, tuple) and gap <= span[0] and may_leave_out(window.text[gap : span[0]]):
+            return span
+    return None
+
+
+def _span(window: Window, start: int, end: int, parts: list[str]) -> tuple[int, int] | Miss:
+    """Widen a run of letters and digits over its symbols, if it says exactly what `parts` do."""
+    text, view = window.text, window.view
+    # A character such as © brings symbols of its own.
+    opening = comparing.symbols(comparing.split(text[start])[0])
+    closing = comparing.symbols(comparing.split(text[end - 1])[-1])
+    start = _over_symbols(text, start, -1, len(comparing.symbols(parts[0])) - len(opening))
+    end = _over_symbols(text, end, 1, len(comparing.symbols(parts[-1])) - len(closing))
+    if not window.holds(start, end):
+        return Miss.ABSENT
+    if not comparing.is_same(parts, comparing.split(text[start:end]), view.separators):
+        return Miss.ABSENT
+    written = [text[max(0, start - CONTEXT) : start], text[start:end], text[end : end + CONTEXT]]
     stripped = [view.without_markup(without_colour_codes(each)) for each in written]
     for left, middle, right in [written] if stripped == written else [written, stripped]:
         if not (is_boundary(left, middle + right) and is_boundary(left + middle, right)):
             return Miss.CUTS_A_WORD
-    if is_short(text[start:end]) and not _is_whole_cell(view, before[-REACH:], after):
-        return Miss.TOO_SHORT
-    return _match(window, start, end)
+    return start, end
 
 
 def _is_whole_cell(view: View, before: str, after: str) -> bool:

@@ -11,6 +11,8 @@ from lockedroom.verdicts.folding import letters
 
 # The judge is given all of a text that was read whole. Past this length, it needs searches.
 MAX_WHOLE_TEXT = 100_000
+# So many lines, up to a quote, tell which of several places with its words was read.
+NEARBY_LINES = 6
 
 
 class ResultsSeen:
@@ -59,6 +61,11 @@ class ResultsSeen:
             if room < 0 or not all(letters(line) in shown for line in lines):
                 return None
         return texts
+
+    def lines_shown(self, text: str) -> int:
+        """Count how many of a text's last few lines the agent was shown."""
+        lines = [line for line in map(letters, text[-2000:].splitlines()) if line][-NEARBY_LINES:]
+        return sum(any(line in shown for _, shown in self._shown) for line in lines)
 
     def first_step_showing(self, quote: str) -> int | None:
         wanted = letters(quote)

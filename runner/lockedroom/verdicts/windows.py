@@ -44,6 +44,10 @@ class Window:
             key=lambda size: len(letters(self.text[position : position + size])),
         )
 
+    def letters_before(self, position: int) -> int:
+        segment, offset = divmod(position, SEGMENT)
+        return self._letters_before[segment] + len(letters(self.text[position - offset : position]))
+
     def place_of(self, position: int) -> Place:
         segment, offset = divmod(position, LINE_SEGMENT)
         line = self._lines_at[segment] + self.text.count("\n", position - offset, position) + 1
