@@ -47,8 +47,10 @@ def not_read_as_text(case: Case, command: str, reads: Reads | None) -> Iterator[
 
 
 def _is_decoded(start: bytes, encoding: str | None, command: str) -> bool:
+    decoders = (pattern for starts, pattern in _DECODERS.items() if start.startswith(starts))
+    if any(re.search(pattern, command) for pattern in decoders):
+        return True
     if encoding is None:
-        decoders = (pattern for starts, pattern in _DECODERS.items() if start.startswith(starts))
-        return any(re.search(pattern, command) for pattern in decoders)
+        return False
     is_plain = encoding.startswith("utf-8") or (b"\0" not in start and command.isascii())
     return is_plain or bool(re.search(_RECODES, command))

@@ -110,7 +110,7 @@ def _search_source(
     totals = {term: total for each in searches for term, total in each.tallies.items()}
     best: dict[Term, Tally] = {}
     try:
-        if not (opened := _open(sources, name, list(totals))):
+        if not (opened := _open(sources, name, totals)):
             # An archive's members are sources of their own.
             if is_unread or any(other.startswith(f"{name}/") for other in sources.items):
                 return
@@ -138,21 +138,25 @@ def _room_in(total: Tally) -> int:
     return max(0, MAX_PASSAGES - files)
 
 
-def _open(sources: Sources, name: str, terms: list[Term]) -> tuple[list[View], list[Term]] | None:
+def _open(
+    sources: Sources, name: str, totals: dict[Term, Tally]
+) -> tuple[list[View], list[Term]] | None:
     """Return a source's views and the terms that may be in them, or None if it has no text."""
-    item, extraction = sources.items.get(name), sources.extractions.get(name)
+    item, extraction, terms = sources.items.get(name), sources.extractions.get(name), list(totals)
     if item and extraction and extraction.text:
         views = list(_text_views(item.path, name)) if _is_html(item) else []
         with open(extraction.text, "rb", buffering=0) as file:
             data = file.read()
         if not views:
-            sieve = Sieve(data)
-            terms = [term for term in terms if sieve.may_hold(term)]
-        if terms:
-            # The last has what only our marks say, such as a sheet's name or a comment's author.
-            marked = _OWN_MARKS.sub("", data.decode(errors="replace"))
-            own = views_of_document(extraction.load(), is_mail=kind_of(item) == "mail")
-            views = [*own, *views, View(lambda: [marked], lambda *_: Place())]
+            terms = list(filter(Sieve(data).may_hold, terms))
+        if not terms:
+            return [], []
+        # This also has what only our marks say, such as a sheet's name or a comment's author.
+        marked = _OWN_MARKS.sub("", data.decode(errors="replace"))
+        views.append(View(lambda: [marked], lambda *_: Place()))
+        # A document's own views are slow, and add nothing to a term that has all its passages.
+        if any(_room_in(totals[term]) for term in terms):
+            views[:0] = views_of_document(extraction.load(), is_mail=kind_of(item) == "mail")
         return views, terms
     path = sources.case.text_of(name) if item else sources.case.root / name
     if path is None or is_document_source(path):

@@ -14,8 +14,8 @@ from lockedroom.verdicts.windows import Window
 # In characters.
 OPENING = 300
 HEADER_ROW = 1000
-BEFORE = 250
-AFTER = 200
+BEFORE = 200
+AFTER = 150
 LINE_ABOVE = 200
 LOOK_BACK = 12_000
 

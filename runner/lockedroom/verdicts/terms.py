@@ -60,6 +60,7 @@ class Sieve:
 
     def __init__(self, data: bytes) -> None:
         self._data = data
+        self._may_have_hyphens = b"-" in data or not data.isascii()
         self._letters = data.translate(_LOWER_CASE, _NOT_LETTERS)
         if others := _beyond_ascii(self._letters):
             changes = {c: "".join(filter(str.isalnum, _simple_character(c))) for c in others}
@@ -70,7 +71,7 @@ class Sieve:
         return all(word in self._letters or self._is_hyphenated(word) for word in term.words)
 
     def _is_hyphenated(self, word: bytes) -> bool:
-        return bool(self._first_halves) and any(
+        return self._may_have_hyphens and any(
             word[:cut] in self._first_halves and word[cut:] in self._letters
             for cut in range(1, len(word))
         )
@@ -81,7 +82,7 @@ class Sieve:
         data = self._data
         for hyphen in ("\u00ad", "\u2010", "\u2011") if not data.isascii() else ():
             data = data.replace(hyphen.encode(), b"-")
-        ends = [found.start() for found in re.finditer(rb"-\s", data)] if b"-" in data else []
+        ends = [found.start() for found in re.finditer(rb"-\s", data)]
         halves = {Sieve(data[max(0, end - 40) : end].rpartition(b" ")[2])._letters for end in ends}
         return {half[cut:] for half in halves for cut in range(len(half))}
 
@@ -98,7 +99,7 @@ class Term:
 
 def _pattern(words: list[str]) -> str:
     """From a word's start, any gaps are passed over. Otherwise `NDA` would be in `and a`."""
-    first, *rest = "".join(words)
+    first, *rest = list("".join(words))
     from_word_start = "".join(_ANY_GAP + letter for letter in rest)
     inside_word = _ANY_GAP.join(_GAP_IN_WORD.join(word) for word in words)[1:]
     return f"{first}(?:(?<![a-z0-9].){from_word_start}|{inside_word})"
