@@ -38,6 +38,8 @@ def unbacked(answer, excerpt, *computations, heading="", source="a.txt", questio
         ("3 March 2024", "am 3. März 2024"),
         ("up 296, or 5.1%, and 11,900 in all", "6,098   5,802"),
         ("Sections 8.2, 8.3 and 9.1(a) of the 10-K", "no figures"),
+        ("540,000 a year", "$45,000 per month"),
+        ("296 / 5,802 x 100, and a mean of 5,950", "6,098   5,802"),
         ("in FY2022", "no figures"),
         ("1. Ada\n2. Bo", "Ada and Bo"),
     ],
@@ -80,6 +82,12 @@ def test_scale_that_the_table_declares_is_the_only_one():
     row, heading = "Revenue $ 1,577", "(in millions)"
     assert unbacked("$1.6 billion", row, heading=heading) == []
     assert unbacked("$1.6 million", row, heading=heading) == ["1.6 million"]
+
+
+def test_periods_in_a_tables_header_are_backed():
+    header = "52 Weeks Ended\nDecember 2, 2022   December 3, 2021\nCash 77 88\n"
+    answer = "52 weeks to 2021-12-03, not 2021-12-02, and 77"
+    assert unbacked(answer, "Assets 500", heading=header) == ["2021-12-02", "77"]
 
 
 def test_cells_of_a_csv_row_are_numbers_by_themselves():

@@ -10,7 +10,7 @@ from lockedroom.verdicts.numbers import Number, half_of_last_place
 
 MAX_OPERANDS = 40
 # With many operands, a short figure is bound to be near some result, which then shows nothing.
-MAX_CHANCE = Decimal("0.2")
+MAX_CHANCE = Decimal("0.25")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Backing:
 
 
 class Derived:
-    """The sums, differences, ratios, shares and growth rates of some figures."""
+    """The sums, means, differences, ratios, shares and growth rates of some figures."""
 
     def __init__(self, operands: Sequence[Backing]) -> None:
         operands = [each for each in dict.fromkeys(operands) if each.value][:MAX_OPERANDS]
@@ -39,12 +39,16 @@ class Derived:
             elif a.is_percent:
                 amounts |= {a.value * b.value * scale / 100 for scale in (1, *b.scales)}
             elif not b.is_percent:
-                scales = {1, *a.scales} & {1, *b.scales}
-                amounts |= {each * scale for each in (total, difference) for scale in scales}
+                for scale in (1, *a.scales):
+                    x, y = a.value * scale, b.value * (scale if scale in b.scales else 1)
+                    amounts |= {x + y, abs(x - y)}
                 amounts.add(a.value / b.value)
                 percents |= {100 * a.value / b.value, 100 * difference / b.value}
         for start, first in enumerate(operands):
-            totals = itertools.accumulate(each.value for each in operands[start : start + 6])
+            sums = list(itertools.accumulate(each.value for each in operands[start : start + 6]))
+            means = [total / count for count, total in enumerate(sums, 1)]
+            # A month's amount for a year.
+            totals = [*sums[2:], *means[1:], first.value * 12]
             results = percents if first.is_percent else amounts
             results |= {total * scale for total in totals for scale in (1, *first.scales)}
         self._results = {False: sorted(amounts), True: sorted(percents)}

@@ -18,6 +18,8 @@ from lockedroom.verdicts.numbers import (
 )
 
 MAX_FIGURES = 200
+# How many characters above a row its header is looked for.
+MAX_TABLE = 6000
 ANY_SCALE = (10**3, 10**6, 10**9)
 # Counts of months, days, hours and so on, which arithmetic may use without a source.
 CONSTANTS = {*range(13), 24, 30, 52, 60, 360, 365, 1024, 3600, *(10**n for n in range(13))}
@@ -48,6 +50,8 @@ _LABEL = re.compile(r"\b[A-Za-z]{1,2}(?:\d\d?|(?:19|20)\d\d)\b(?![.,]\d)")
 _LIST_NUMBER = re.compile(r"(?m)^[ \t]*(\d\d?)[.)](?=\s)|\((\d)\)(?=\s+[^\W\d])")
 _LIST = re.compile(r"[\d.]+(?:,[\d.]+)+")
 _YEAR = re.compile(r"(?<![\d$])(?<!\d[.,])(?:19|20)\d\d(?![.,]?\d)")
+_PERIODS = re.compile(r"(?:\w+ (?:weeks|months) ended ?)+", re.IGNORECASE)
+_TO_PERCENT = re.compile(r"(?<=[\s\d)])[x\u00d7*] ?100\b(?![.,]\d)")
 _HEDGE = re.compile(
     r"(?:about|around|approx\w*|roughly|nearly|almost|some|~|≈)\W*(?:[A-Z]{3} ?)?$",
     re.IGNORECASE,
@@ -124,7 +128,9 @@ def unbacked_figures(
             backings |= set(_in_output(computation, ANY_SCALE if is_calculated else ()))
     given = [*evidence, *setting, *names]
     known, dates, index = " ".join(given).lower(), KnownDates(given), _Index(backings)
-    derived = Derived([*_operands(citations), *_in_text(_without_dates(question or ""))])
+    asked = list(_in_text(_without_dates(question or "")))
+    # The quoted words have fewer figures than their rows, so a rounder result counts.
+    derived = [Derived([*_operands(citations, part), *asked]) for part in ("quote", "excerpt")]
     found = (each for text in texts for each in _unbacked_in(text, index, derived, dates, known))
     return list(dict.fromkeys(found))[:MAX_FIGURES]
 
@@ -132,6 +138,7 @@ def unbacked_figures(
 def _headings(citations: Sequence[Citation]) -> Iterator[str]:
     """Yield each quote's heading and table header, and the dates in the rest of its setting."""
     for citation in citations:
+        yield from filter(_names_periods, citation.context[-MAX_TABLE:].splitlines())
         for name, text in citation.surroundings.items():
             if name == "lines_further_above":
                 yield text
@@ -140,15 +147,22 @@ def _headings(citations: Sequence[Citation]) -> Iterator[str]:
                 yield "; ".join([*(each.text for each in dates), *_YEAR.findall(rest)])
 
 
+def _names_periods(line: str) -> bool:
+    """Whether a line is a table's header of dates, or such as "52 Weeks Ended"."""
+    dates, rest = take_dates(line)
+    return bool(_PERIODS.fullmatch(" ".join(rest.split())) or (dates and not rest.strip(" ,")))
+
+
 def _searched(searches: Sequence[Search]) -> Iterator[str]:
     for search in searches:
         yield from (*search.terms, str(search.files), str(search.hits), search.within or "")
         yield from (text for hit in search.passages for text in (hit.excerpt, hit.source))
 
 
-def _operands(citations: Sequence[Citation]) -> Iterator[Backing]:
+def _operands(citations: Sequence[Citation], part: str) -> Iterator[Backing]:
     for each in citations:
-        yield from _in_citation(each.model_copy(update={"excerpt": _without_dates(each.excerpt)}))
+        text = each.passage[1] if part == "quote" and each.passage else each.excerpt
+        yield from _in_citation(each.model_copy(update={"excerpt": _without_dates(text)}))
 
 
 def _without_dates(text: str | None) -> str:
@@ -161,7 +175,7 @@ def _in_text(text: str) -> Iterator[Backing]:
 
 
 def _unbacked_in(
-    text: str, index: _Index, derived: Derived, dates: KnownDates, known: str
+    text: str, index: _Index, derived: list[Derived], dates: KnownDates, known: str
 ) -> Iterator[str]:
     def blank(found: re.Match[str]) -> str:
         return " " * len(found[0])
@@ -178,12 +192,12 @@ def _unbacked_in(
     text = _LIST_NUMBER.sub(
         lambda found: blank(found) if int(found[1] or found[2]) - 1 in listed else found[0], text
     )
-    text = _LABEL.sub(blank, text)
+    text = _LABEL.sub(blank, _TO_PERCENT.sub(blank, text))
     for number in numbers_in(text):
         before = text[max(0, number.start - 30) : number.start]
         if number.readings:
             is_backed = index.backs(number, is_rough=bool(_HEDGE.search(before)))
-            is_backed = is_backed or derived.backs(number)
+            is_backed = is_backed or any(each.backs(number) for each in derived)
         elif _LIST.fullmatch(number.text):
             is_backed = all(index.backs(part) for part in _parts(number))
         else:
