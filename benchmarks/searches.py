@@ -1,14 +1,15 @@
-"""The host's search against `grep -ri`, and the size of the judge's request. PDFs are generated."""
+"""The host's search against `grep -ri`, and the size of the judge's request. Files are generated."""
 
 import os
 import random
 import subprocess
 import tempfile
+import textwrap
 from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
-from benchmarks.documents import generate
+from benchmarks.documents import WORDS, generate
 from benchmarks.measuring import row, seconds
 from lockedroom.cases import open_case
 from lockedroom.common.settings import SandboxSettings
@@ -50,6 +51,26 @@ def request_tokens(sources: Sources, name: str, terms: list[str]) -> int:
     return len(INSTRUCTIONS + request) // CHARACTERS_IN_A_TOKEN
 
 
+def contract(seed: int) -> str:
+    """Sixty clauses of three sentences of 30 words. Every twelfth has a term that is sought."""
+    choose, clauses = random.Random(seed).choices, []
+    for number in range(1, 61):
+        sentences = (" ".join(choose(WORDS, k=30)).capitalize() + "." for _ in range(3))
+        heading = f"{number}. {'Terms' if number % 12 else 'Indemnification'}"
+        clauses.append(f"{heading}\n{textwrap.fill(' '.join(sentences), 90)}")
+    return "\n\n".join(clauses)
+
+
+def measure_requests() -> None:
+    settings, names = SandboxSettings(), [f"{n}.txt" for n in range(11)]
+    with tempfile.TemporaryDirectory() as top:
+        for seed, name in enumerate(names):
+            Path(top, name).write_text(contract(seed))
+        with open_case(Path(top), settings) as case, open_sources(case, settings) as sources:
+            sizes = [request_tokens(sources, name, TERMS) for name in names]
+    row("The judge's request, in tokens", median(sizes))
+
+
 def main() -> None:
     settings = SandboxSettings()
     with tempfile.TemporaryDirectory() as top, patch.dict(os.environ, XDG_CACHE_HOME=top):
@@ -58,5 +79,4 @@ def main() -> None:
             row("Terms", "lockedroom", "grep -ri", "ratio")
             compare_with_grep(sources, TERMS)
             compare_with_grep(sources, ["supplier"])
-            sizes = [request_tokens(sources, f"{n}.pdf", TERMS) for n in range(11)]
-            row("The judge's request, in tokens", median(sizes))
+    measure_requests()

@@ -9,10 +9,14 @@ from lockedroom.cases import open_case
 from lockedroom.common.settings import SandboxSettings
 from lockedroom.documents import text_files
 from lockedroom.documents.collecting import open_sources
+from lockedroom.documents.document import Document, Part
+from lockedroom.documents.document_views import views_of_document
+from lockedroom.documents.views import Source
 from lockedroom.records.findings import Search
 from lockedroom.runtime.reads import Reads
 from lockedroom.verdicts.citations import CitationChecker
 from lockedroom.verdicts.encoded_files import not_read_as_text
+from lockedroom.verdicts.quotes import QuoteFinder
 from lockedroom.verdicts.searches import run_searches
 from tests.support.documents import pdf, zipped
 from tests.support.helpers import write_files
@@ -120,3 +124,14 @@ def test_surroundings_give_a_passage_its_meaning(tmp_path, name, top, needed):
     with opened(tmp_path, {name: text}) as sources:
         shown = str(CitationChecker(sources).check(name, "Carol Smith").surroundings)
     assert all(each in shown for each in [*needed, "Dan"]) and "Carol" not in shown
+
+
+def test_row_of_a_later_sheet_comes_with_that_sheets_header():
+    rows = [(n, [("A", f"Client {n}"), ("B", "5")]) for n in range(2, 400)]
+    parts = [
+        Part(kind="sheet", location=name, rows=[(1, [("A", "Who"), ("B", name)]), *body])
+        for name, body in (("Paid", rows[:99]), ("Owed", rows[99:]))
+    ]
+    source = Source("a", "a", views_of_document(Document(parts=parts), is_mail=False))
+    found = QuoteFinder().find("Client 300", source)
+    assert "Who | Owed" in found.surroundings["lines_further_above"]
