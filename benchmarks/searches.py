@@ -1,4 +1,4 @@
-"""The host's search against `grep -ri`, and the size of the judge's request. Files are generated."""
+"""The host's search against `grep -ri`, and the size of the judge's request. All is generated."""
 
 import os
 import random
