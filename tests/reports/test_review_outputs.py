@@ -14,6 +14,7 @@ from lockedroom.common.errors import InputError
 from lockedroom.records.findings import Cell, Citation, Computation
 from lockedroom.records.turns import Usage
 from lockedroom.reports.spreadsheet import CUT
+from lockedroom.reports.claims import UNJUDGED
 from lockedroom.reviews.reports import show_review, workbook, write_outputs
 from lockedroom.reviews.table import Review, Row
 
@@ -168,7 +169,7 @@ def test_csv_has_the_evidence_beside_each_answer(out):
         ("Q1 status", "verified"),
         ("Q1 source", "a.pdf, page 3"),
         ("Q1 excerpt", EXCERPT),
-        ("Q1 notes", ""),
+        ("Q1 notes", f"Not judged: {UNJUDGED}"),
         ("unread parts", ""),
     ]
     assert second["Q1 source"] == "(1) a.pdf, page 3\n(2) a.pdf [unsupported]"

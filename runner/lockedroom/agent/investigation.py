@@ -249,7 +249,9 @@ def _is_follow_up(earlier: Trace, question: str | None) -> bool:
 
 def _why_it_is_over(earlier: Trace) -> str | None:
     if earlier.end and earlier.end.status == "accepted":
-        return "already has an accepted verdict."
+        return f"already has {'an accepted' if earlier.end.judged else 'its'} verdict."
+    if earlier.is_finished and earlier.has_final_ruling:
+        return "already has its result."
     if earlier.end and earlier.end.abstained:
         return "ended with an abstention."
     if earlier.is_finished and is_out_of_tries(earlier):

@@ -124,7 +124,8 @@ class Agent:
         return isinstance(spoken, PromptEvent) and spoken.text == text
 
     def _is_settled(self) -> bool:
-        return self.trace.is_accepted or self.trace.abstention is not None
+        trace = self.trace
+        return trace.is_accepted or trace.has_final_ruling or trace.abstention is not None
 
     def _tell(self, text: str, is_last_step: bool = False) -> None:
         self.trace.add(PromptEvent(role="user", text=text, last_step=is_last_step))

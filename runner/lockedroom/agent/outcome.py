@@ -67,6 +67,8 @@ def ending(
     ruling = None if abstention else trace.best_ruling
     verdict = ruling.verdict if ruling else None
     found = trace.all(AbstainEvent)[-1] if abstention else ruling or Findings()
+    if ruling and ruling.is_final and not reason:
+        reason = " ".join(ruling.problems) or None
     return EndEvent(
         status="error" if failed else status_of(ruling),
         reason=abstention or reason,

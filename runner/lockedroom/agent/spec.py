@@ -31,6 +31,7 @@ _OF_EACH_QUESTION = {
     "kind",
     "question",
     "questions",
+    "text",
     "verdict_schema",
     "replayed",
     "given_as_code",
@@ -99,6 +100,7 @@ class RunSpec:
             given_as_code=list(self.given_as_code),
             program=list(self.program),
             questions=dict(self.task.questions),
+            text=self.task.text,
         )
 
 

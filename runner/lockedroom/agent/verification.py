@@ -1,4 +1,4 @@
-"""Checking a verdict that any agent or person wrote."""
+"""Checking a verdict or a text that any agent or person wrote."""
 
 import json
 import os
@@ -6,16 +6,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from lockedroom.agent.fact_checking import check_text
 from lockedroom.agent.outcome import Outcome, ending
 from lockedroom.agent.run import Run
 from lockedroom.agent.spec import RunSpec
 from lockedroom.cases import CaseSource, open_case
 from lockedroom.common.errors import InputError
 from lockedroom.common.jsonish import Json, read_json, storable
-from lockedroom.common.settings import RunSettings
+from lockedroom.common.settings import RunSettings, flag_of
+from lockedroom.documents.prose_files import read_prose
 from lockedroom.models import providers
 from lockedroom.records.events import RulingEvent
 from lockedroom.records.trace import Trace
+from lockedroom.records.writer import Listener
 from lockedroom.verdicts.schema import SchemaSource
 from lockedroom.verdicts.tasks import task_for_verdict
 
@@ -27,9 +30,20 @@ def check_verdict(
     given: VerdictSource,
     schema: SchemaSource | None,
     options: Mapping[str, Any],
+    trace_path: Path | None = None,
+    listener: Listener | None = None,
 ) -> Trace:
-    """Return the check as the trace of a run with no steps, which is kept only in memory."""
-    settings, verdict = RunSettings.of(options), _load(given)
+    """Return the check as a trace. Unless an agent ran, it has no steps and is only in memory."""
+    settings = RunSettings.of(options)
+    if isinstance(given, str | os.PathLike):
+        text = read_prose(Path(given), settings)
+        if text is not None:
+            if schema is not None or settings.question:
+                raise InputError(f"{given} is a text, so leave out --schema and --question.")
+            _refuse_unused(options, trace_path, has_agent=bool(settings.model))
+            return check_text(source, Path(given), text, settings, trace_path, listener)
+    _refuse_unused(options, trace_path, has_agent=False)
+    verdict = _load(given)
     endpoint = providers.resolve(settings) if settings.model else None
     judge = providers.resolve_judge(settings, endpoint)
     if settings.base_url and not (endpoint or judge):
@@ -47,7 +61,15 @@ def check_verdict(
 
 
 def outcome_of(trace: Trace) -> Outcome:
-    return Outcome.of(trace).model_copy(update={"trace": None})
+    is_on_disk = trace.path != Path(os.devnull)
+    return Outcome.of(trace).model_copy(update={"trace": trace.path if is_on_disk else None})
+
+
+def _refuse_unused(options: Mapping[str, Any], trace_path: Path | None, *, has_agent: bool) -> None:
+    given = {**options, "trace": trace_path}
+    for name in ("max_steps", "max_tokens", "max_cost", "trace"):
+        if given.get(name) is not None and not has_agent:
+            raise InputError(f"{flag_of(name)} is only for a text, with --model. Leave it out.")
 
 
 def _load(given: VerdictSource) -> Json:

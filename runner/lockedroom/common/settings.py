@@ -350,8 +350,8 @@ class SandboxOptions(TypedDict, total=False):
     max_archive_depth: int
 
 
-class VerifyOptions(SandboxOptions, total=False):
-    """The part of `RunSettings` that bears on checking a verdict."""
+class RunOptions(SandboxOptions, total=False):
+    """`RunSettings` as keyword arguments."""
 
     tools: ToolSetName
     question: str | None
@@ -361,11 +361,6 @@ class VerifyOptions(SandboxOptions, total=False):
     base_url: str | None
     api: Api | None
     judge: str | bool
-
-
-class RunOptions(VerifyOptions, total=False):
-    """`RunSettings` as keyword arguments."""
-
     max_steps: int
     max_tokens: int | None
     max_cost: float | None

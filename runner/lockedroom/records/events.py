@@ -15,7 +15,7 @@ FORMAT = 1
 # one question's verdict for another's.
 FOLLOW_UP_FORMAT = 2
 
-TaskKind = Literal["detective", "question", "custom", "review"]
+TaskKind = Literal["detective", "question", "custom", "review", "fact_check"]
 Status = Literal["accepted", "ungrounded", "no_verdict", "error"]
 
 
@@ -44,6 +44,8 @@ class StartEvent(Event):
     program: list[str] = []
     #: For a row of a review: its questions, by number.
     questions: dict[int, str] = {}
+    #: For a fact check: the text that is checked.
+    text: str | None = None
 
 
 class ResumeEvent(Event):

@@ -177,6 +177,8 @@ class Ruling(Findings):
     problems: list[str] = []
     #: For a review: each answer, checked by itself, by its question's number.
     cells: dict[int, Cell] = {}
+    #: Its problems are the result, as a false sentence is in a fact check, so the run ends.
+    is_final: bool = False
 
     @property
     def accepted(self) -> bool:

@@ -134,6 +134,10 @@ class Trace:
         return any(event.ruling.accepted for event in self.current.all(RulingEvent))
 
     @property
+    def has_final_ruling(self) -> bool:
+        return any(event.ruling.is_final for event in self.current.all(RulingEvent))
+
+    @property
     def abstention(self) -> str | None:
         """The model's reason for giving no verdict, unless it had one accepted."""
         reasons = [event.reason for event in self.current.all(AbstainEvent)]

@@ -37,7 +37,8 @@ def show_replay(console: Console, replay: Replay) -> None:
 
 
 def _show_answer(console: Console, answer: CheckedAnswer) -> None:
-    show_claims(console, answer, is_recorded=True, has_shown_answer=False)
+    is_text = {"text", "sentences"} <= (answer.verdict or {}).keys()
+    show_claims(console, answer, is_recorded=True, has_shown_answer=False, is_text=is_text)
     if answer.verdict:
         console.print()
         evidence = describe_evidence(answer)

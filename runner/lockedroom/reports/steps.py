@@ -12,6 +12,8 @@ def describe_call(tool: str, arguments: Json) -> str:
 
 
 def describe_ruling(ruling: Ruling) -> tuple[str, Tone]:
+    if ruling.is_final and not ruling.accepted:
+        return "checked, and the text fails", "bad"
     if not ruling.accepted:
         return "rejected", "bad"
     return ("accepted", "good") if ruling.judged else ("checked, not judged", "warn")

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
+from lockedroom.agent.outcome import Outcome
 from lockedroom.common.text import shorten
 from lockedroom.records.findings import Citation, Claim, Computation, Findings, Search
 from lockedroom.reports import claims as words
+from lockedroom.reports.fact_check import marked_text
 from lockedroom.reports.terminal import hanging, one_line, plain
 
 STYLES = {"good": "green", "warn": "yellow", "bad": "red"}
@@ -28,10 +30,14 @@ def show_claims(
     is_recorded: bool,
     headings: Sequence[Text] = (),
     has_shown_answer: bool = True,
+    is_text: bool = False,
 ) -> None:
-    """Show each claim with its finding and its evidence. `headings` has one for each citation."""
+    """Show each claim with its finding and its evidence. `headings` has one for each citation.
+
+    With `is_text`, the claims are a text's sentences, and the other evidence is its quotations.
+    """
     is_single = len(found.claims) == 1 and has_shown_answer
-    has_many_questions = len({claim.question for claim in found.claims}) > 1
+    has_many_questions = not is_text and len({claim.question for claim in found.claims}) > 1
     titles = dict(enumerate(headings, 1)) if len(headings) == len(found.citations) else {}
     for position, shown in enumerate(words.arrange(found), 1):
         claim = shown.claim
@@ -43,7 +49,7 @@ def show_claims(
             _show_finding(console, claim, is_recorded)
         elif shown.pieces:
             title = "Other evidence" if found.claims and not claim else "Evidence"
-            console.print(f"\n{title}", style="bold underline")
+            console.print(f"\n{'Quotations' if is_text else title}", style="bold underline")
         for number, piece in shown.pieces.items():
             lines = filter(None, [titles.get(number), *_lines_of(console, piece)])
             console.print(hanging((f"{number:>2}.", Text("\n").join(lines))))
@@ -54,6 +60,24 @@ def show_claims(
         if claim and is_single and claim.judged:
             console.print()
             _show_finding(console, claim, is_recorded)
+
+
+def show_checked_text(console: Console, outcome: Outcome) -> None:
+    """Show each claim, and then each sentence after its mark, which the text cannot forge."""
+    show_claims(
+        console, outcome, is_recorded=outcome.replayed, has_shown_answer=False, is_text=True
+    )
+    rows = [
+        (
+            Text(f"{each.mark} {each.claim or '':>3}", STYLES[each.tone]),
+            _barred(console, one_line(each.text), margin=22),
+        )
+        for each in marked_text(outcome)
+        if each.mark
+    ]
+    if rows:
+        console.print("\nThe text", style="bold underline")
+        console.print(hanging(*rows))
 
 
 def _show_finding(console: Console, claim: Claim, is_recorded: bool) -> None:
@@ -100,7 +124,9 @@ def _passage(console: Console, citation: Citation) -> Text:
     )
 
 
-def _barred(console: Console, text: Text) -> Text:
+def _barred(console: Console, text: Text, margin: int = 8) -> Text:
     """Put a bar before each line, so that untrusted text cannot pass for a line of ours."""
-    lines = [line for line in text.wrap(console, max(20, console.width - 8)) if line.plain.strip()]
+    lines = [
+        line for line in text.wrap(console, max(20, console.width - margin)) if line.plain.strip()
+    ]
     return Text("\n").join(Text.assemble(("│ ", "dim"), line) for line in lines)

@@ -15,8 +15,9 @@ from lockedroom.models.prices import show_dollars
 from lockedroom.records.events import Status, TaskKind
 from lockedroom.records.turns import Usage
 from lockedroom.reports.claims import UNJUDGED, Tone, describe_evidence
+from lockedroom.reports.fact_check import summarise_check
 from lockedroom.reports.terminal import hanging, one_line, plain, table
-from lockedroom.reports.terminal_claims import STYLES, show_claims
+from lockedroom.reports.terminal_claims import STYLES, show_checked_text, show_claims
 from lockedroom.reports.terminal_values import fit
 from lockedroom.reports.values import lay_out
 from lockedroom.verdicts.builtin import Answer, DetectiveVerdict
@@ -31,7 +32,10 @@ RECORDED = "The judge's findings are the recorded ones."
 
 def show_outcome(console: Console, outcome: Outcome, kind: TaskKind) -> None:
     console.print()
-    if outcome.verdict is not None:
+    if outcome.verdict is not None and kind == "fact_check":
+        show_checked_text(console, outcome)
+        console.print()
+    elif outcome.verdict is not None:
         match parse_verdict(outcome.verdict, kind):
             case DetectiveVerdict() as found:
                 _show_accusation(console, outcome, found)
@@ -46,7 +50,7 @@ def show_outcome(console: Console, outcome: Outcome, kind: TaskKind) -> None:
     elif outcome.claims:
         show_claims(console, outcome, is_recorded=outcome.replayed)
         console.print()
-    console.print(one_line(summarise(outcome), f"bold {STYLES[tone_of(outcome)]}"))
+    console.print(one_line(summarise(outcome, kind), f"bold {STYLES[tone_of(outcome)]}"))
     if outcome.unread:
         names = "; ".join(outcome.unread[:5])
         if len(outcome.unread) > 5:
@@ -92,7 +96,9 @@ def status_label(status: Status, judged: bool) -> str:
     return "not judged" if status == "accepted" and not judged else status.replace("_", " ")
 
 
-def summarise(outcome: Outcome) -> str:
+def summarise(outcome: Outcome, kind: TaskKind) -> str:
+    if kind == "fact_check":
+        return summarise_check(outcome)
     if outcome.abstained:
         caveat = "" if outcome.judged else " Nobody has checked that the files have no answer."
         return f"No verdict.{caveat} The model abstained: {outcome.reason}"

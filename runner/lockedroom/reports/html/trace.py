@@ -19,6 +19,7 @@ from lockedroom.records.events import (
 )
 from lockedroom.records.trace import Trace
 from lockedroom.reports import claims
+from lockedroom.reports.fact_check import marked_text
 from lockedroom.reports.html.page import render
 from lockedroom.reports.html.pictures import Figure, figures_for
 from lockedroom.reports.steps import describe_call, describe_result, describe_ruling
@@ -69,6 +70,7 @@ def trace_page(trace: Trace) -> str:
         program=shorten(shlex.join(trace.start.program), 300),
         words=claims,
         is_headline=is_headline,
+        marked_text=marked_text,
         judge_requests=judge_requests,
         rulings={(each.step, each.call_id): each.ruling for each in trace.all(RulingEvent)},
         turns=trace.all(TurnEvent),
@@ -98,7 +100,7 @@ def _answers(trace: Trace) -> list[ShownAnswer]:
             model=_model_of(part),
             outcome=outcome,
             label=_label(outcome),
-            summary=summarise(outcome),
+            summary=summarise(outcome, part.start.kind),
             tone=tone_of(outcome),
             found=parse_verdict(outcome.verdict, part.start.kind),
             layout=lay_out(outcome.verdict),

@@ -9,6 +9,7 @@ from lockedroom.common.jsonish import Json
 from lockedroom.records.events import StartEvent
 from lockedroom.verdicts.builtin import Answer, DetectiveVerdict
 from lockedroom.verdicts.schema import AnySchema, PydanticSchema, SchemaSource, load_schema
+from lockedroom.verdicts.tasks.fact_check import make_fact_check_task
 from lockedroom.verdicts.tasks.mystery import MysteryTask
 from lockedroom.verdicts.tasks.question import CustomTask, Task
 from lockedroom.verdicts.tasks.review import make_review_task
@@ -42,6 +43,8 @@ def make_task(case: Case, question: str | None, source: SchemaSource | None) -> 
 
 
 def task_recorded_in(start: StartEvent, case: Case) -> Task:
+    if start.kind == "fact_check":
+        return make_fact_check_task(start.text or "")
     if start.kind == "review":
         return make_review_task(start.questions, case)
     return make_task(case, start.question, start.verdict_schema if start.kind == "custom" else None)

@@ -49,6 +49,8 @@ class Task:
     key: Manifest | None = None
     #: A review's questions, by number. `question` then lists them.
     questions: Mapping[int, str] = field(default_factory=dict)
+    #: What a fact check checks.
+    text: str | None = None
 
     def method(self, give_up: str) -> str:
         """Say how to go about it. `give_up` is how this agent ends without a verdict."""
