@@ -62,6 +62,7 @@ def test_sentences():
     ]
 
 
+@pytest.mark.slow
 def test_quotations_are_found_or_named(folder):
     done = cli("verify", folder, memo('"Bo lost the map", "Ada" and "Bo sold the map".'), "--json")
     found = [(c["status"], c["file"]) for c in json.loads(done.stdout)["citations"]]
@@ -69,6 +70,7 @@ def test_quotations_are_found_or_named(folder):
     assert done.returncode == 1 and 'not found: "Bo sold the map"' in unwrapped(done.stderr)
 
 
+@pytest.mark.slow
 def test_real_quotations_are_not_called_accepted(folder):
     done = cli("verify", folder, memo("> Ada kept the key."), "-o", "r.html")
     assert done.returncode == 0 and "note.txt, line 2" in done.stdout
@@ -88,6 +90,13 @@ def test_text_is_no_evidence_for_itself(folder, name):
     assert verify(folder, folder / name).status == "ungrounded"
     with pytest.raises(InputError, match="is the case too"):
         verify(folder / name, folder / name)
+
+
+@pytest.mark.slow
+def test_report_is_no_evidence_for_its_text(folder):
+    path = memo('She said "the moon is cheese".')
+    assert cli("verify", folder, path, "-o", folder / "r.html").returncode == 1
+    assert verify(folder, path, extract=False).status == "ungrounded"
 
 
 @pytest.mark.parametrize("name", ["v.json", "v.txt"])
@@ -111,6 +120,7 @@ def test_true_text_is_accepted(check, model):
     assert "Dear Cy" in outcome.claims[1].text
 
 
+@pytest.mark.slow
 def test_false_sentence_is_a_result(check, model):
     model.will(submit((TRUE, KEY), ("Bo", MAP)))
     outcome = check(f"{TRUE} {FALSE}")
@@ -135,7 +145,9 @@ def test_contradiction_outlasts_other_evidence(check, model):
 
 def test_false_quotation_fails_a_supported_text(check, model):
     model.will(submit(("Ada said", KEY)))
-    assert "Quotation not found" in check('Ada said "I have the key".').reason
+    outcome = check('Ada said "I have the key".')
+    assert "Quotation not found" in outcome.reason
+    assert ">misquoted<" in trace_page(read_trace(outcome.trace))
 
 
 def test_resume(check, model):

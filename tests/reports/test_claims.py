@@ -3,8 +3,12 @@
 import json
 import re
 
+import pytest
+
 from tests.support.helpers import cli, unwrapped
 from tests.support.scripted import answer, call, judgement
+
+pytestmark = pytest.mark.slow
 
 CLAIMS = [
     {"text": "Ada has it.", "evidence": [{"source": "note.txt", "quote": "Ada kept the key"}]},

@@ -13,8 +13,8 @@ from rich.console import Console
 from lockedroom.common.errors import InputError
 from lockedroom.records.findings import Cell, Citation, Computation
 from lockedroom.records.turns import Usage
-from lockedroom.reports.spreadsheet import CUT
 from lockedroom.reports.claims import UNJUDGED
+from lockedroom.reports.spreadsheet import CUT
 from lockedroom.reviews.reports import show_review, workbook, write_outputs
 from lockedroom.reviews.table import Review, Row
 

@@ -33,7 +33,11 @@ _ALWAYS_OPENED_ENDS = (".pem", "key", ".p8", ".asc", "key.json", "account.json",
 _MANIFEST_OR_BACKUP = re.compile(rf"[.#]?{re.escape(MANIFEST_NAME)}([~#.].*)?")
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----\s+[A-Za-z0-9+/]")
 _REMOTE_WITH_TOKEN = re.compile(rb"url = https?://[^/\s@]*(:[^/\s@]+|[^/\s@]{20})@")
-_TRACE_START = re.compile(rb'\{"event": "start", "time": [\d.]+, "format": \d+, "lockedroom"')
+# A trace, or the report of one that checked a text.
+_TRACE_START = re.compile(
+    rb'\{"event": "start", "time": [\d.]+, "format": \d+, "lockedroom"'
+    rb"|(?i:<!doctype html>)\s*<!-- lockedroom: a checked text -->"
+)
 SEARCHED_SIZE = 16 << 10
 
 

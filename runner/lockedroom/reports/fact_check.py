@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from lockedroom.agent.outcome import Outcome
 from lockedroom.reports.claims import TONES, Tone, tally
+from lockedroom.verdicts.folding import letters
+from lockedroom.verdicts.locating import ANYWHERE
 
 NOT_CHECKED = "not checked"
 
@@ -25,11 +27,15 @@ def marked_text(outcome: Outcome) -> Iterator[Stretch]:
     """Yield the whole text. Nothing is marked if only its quotations were checked."""
     verdict, position = outcome.verdict or {}, 0
     text = verdict.get("text", "")
+    missing = [letters(each.quote) for each in outcome.citations if each.source == ANYWHERE]
     for sentence in verdict.get("sentences", ()):
         start, end, number = sentence["start"], sentence["end"], sentence["claim"]
         finding = outcome.claims[number - 1].finding if number else None
         yield Stretch(text[position:start])
-        yield Stretch(text[start:end], finding or NOT_CHECKED, TONES[finding], number)
+        mark, tone = finding or NOT_CHECKED, TONES[finding]
+        if any(quote in letters(text[start:end]) for quote in missing):
+            mark, tone = "misquoted" if finding == "supported" else mark, "bad"
+        yield Stretch(text[start:end], mark, tone, number)
         position = end
     yield Stretch(text[position:])
 
