@@ -4,6 +4,7 @@ from lockedroom.documents.document import Document, Part
 from lockedroom.documents.document_views import views_of_document
 from lockedroom.documents.views import Source
 from lockedroom.records.results import ToolResult
+from lockedroom.reports.claims import remark_on
 from lockedroom.verdicts.citations import CitationChecker
 from lockedroom.verdicts.results_seen import ResultsSeen
 
@@ -45,6 +46,7 @@ def test_gap_is_filled_from_the_source():
     cited = check("[t]he Tenant … may end it", "The Tenant, on notice, may end it.")
     assert cited.passage[1] == "The Tenant, on notice, may end it"
     assert cited.left_out == [", on notice,"]
+    assert remark_on(cited) == "the quote leaves out “, on notice,”"
 
 
 @pytest.mark.parametrize(

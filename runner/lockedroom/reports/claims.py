@@ -73,8 +73,11 @@ def narrowed(text: str) -> str:
 
 
 def remark_on(citation: Citation) -> str | None:
+    remarks = [f"the quote leaves out “{words}”" for words in citation.left_out]
     if citation.ocr:
-        return "read by OCR, so compare it with the picture"
+        remarks.append("read by OCR, so compare it with the picture")
+    if remarks:
+        return "; ".join(remarks)
     is_observed = citation.status == "observed"
     return citation.reason or ("seen in a command's output only" if is_observed else None)
 

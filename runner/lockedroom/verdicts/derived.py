@@ -10,7 +10,7 @@ from lockedroom.verdicts.numbers import Number, half_of_last_place
 
 MAX_OPERANDS = 40
 # With many operands, a short figure is bound to be near some result, which then shows nothing.
-MAX_CHANCE = Decimal("0.25")
+MAX_CHANCE = Decimal("0.2")
 
 
 @dataclass(frozen=True)
