@@ -140,9 +140,9 @@ def test_one_call_with_changing_results_is_no_repeat(run, model):
 
 def test_list_sent_as_a_json_string_is_parsed(run, model):
     evidence = json.dumps([{"source": "note.txt", "quote": "Ada kept the key"}])
-    model.will(call("submit_verdict", answer="[1]", confidence=9, evidence=evidence))
+    model.will(call("submit_verdict", answer="[true]", confidence=9, evidence=evidence))
     outcome = run()
-    assert (outcome.status, outcome.verdict["answer"]) == ("accepted", "[1]")
+    assert (outcome.status, outcome.verdict["answer"]) == ("accepted", "[true]")
 
 
 @pytest.mark.parametrize("change", ["shortened", "another model", "nothing"])

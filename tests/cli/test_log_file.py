@@ -37,7 +37,8 @@ def test_run_is_logged_without_its_content(api, folder, model, log, tmp_path):
     assert done.returncode == 0 and "Ada* matched nothing" in done.stderr
     assert "sandbox_open" not in done.stderr
     assert [each["event"] for each in events(log)] == [
-        *("sandbox_open", "model_call", "command", "model_call", "ruling", "sandbox_close")
+        *("sandbox_open", "model_call", "command", "model_call"),
+        *("model_call", "ruling", "sandbox_close"),
     ]
     assert all(each["run"] == "first" and each["seconds"] >= 0 for each in events(log))
     assert events(log, "command")[0]["exit_code"] == 1
@@ -53,7 +54,7 @@ def test_each_run_of_a_batch_has_its_own_id(api, folder, model, log, tmp_path):
     assert len(traces) == 2
     for trace in traces:
         own = [each["event"] for each in events(log) if each["run"] == trace.stem]
-        assert own == ["sandbox_open", "model_call", "ruling", "sandbox_close"]
+        assert own == ["sandbox_open", "model_call", "model_call", "ruling", "sandbox_close"]
 
 
 def test_call_through_the_gateway_is_logged(api, model, log, tmp_path):
