@@ -1,6 +1,7 @@
 """`verify` on prose, with a scripted agent and judge."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,16 @@ def test_real_quotations_are_not_called_accepted(folder):
     assert (
         "accepted" not in (done.stdout + Path("r.html").read_text().split("</style>")[-1]).lower()
     )
+
+
+@pytest.mark.slow
+def test_gap_in_a_quotation_is_shown(folder):
+    write_files(
+        folder,
+        {"lease.txt": "The Tenant may always, at its own cost, repair the whole Premises.\n"},
+    )
+    done = cli("verify", folder, memo('"The Tenant may always … repair the whole Premises"'))
+    assert re.search("(leaves|left) out.{1,12}at its own cost", unwrapped(done.stdout))
 
 
 def test_no_quotation_is_no_success(folder):

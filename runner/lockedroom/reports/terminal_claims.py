@@ -83,8 +83,8 @@ def show_checked_text(console: Console, outcome: Outcome) -> None:
 def _show_finding(console: Console, claim: Claim, is_recorded: bool) -> None:
     label = words.finding_of(claim, is_recorded=is_recorded)
     finding = Text(label, f"bold {STYLES[words.TONES[claim.finding]]}")
-    reason = [". ", one_line(claim.reason)] if claim.reason else []
-    console.print(hanging(("Finding:", Text.assemble(finding, *reason))))
+    reason = one_line(f". {claim.reason}" if claim.reason else "")
+    console.print(hanging(("Finding:", Text.assemble(finding, reason))))
 
 
 def _lines_of(console: Console, piece: words.Piece) -> Iterator[Text]:
