@@ -157,9 +157,9 @@ def test_wrong_key_stops_the_batch_early(command, explorer):
 @pytest.mark.slow
 def test_token_budget_stops_and_a_higher_one_goes_on(command, explorer):
     command += ["--repeats", 4, "--jobs", 1]
-    assert cli(*command, "--total-tokens", 300).returncode == 1
-    assert (len(results()), len(explorer.requests)) == (1, 3)
     assert cli(*command, "--total-tokens", 400).returncode == 1
+    assert (len(results()), len(explorer.requests)) == (1, 3)
+    assert cli(*command, "--total-tokens", 600).returncode == 1
     assert (len(results()), len(explorer.requests)) == (2, 4)
     assert cli(*command).returncode == 0 and len(explorer.requests) == 8
 

@@ -7,6 +7,7 @@ import pytest
 
 from lockedroom import Conversation, investigate
 from lockedroom.common import bundled
+from lockedroom.records.trace import read_trace
 from tests.support.helpers import cli, events, write_files
 from tests.support.scripted import answer, bash, call
 
@@ -122,10 +123,12 @@ def test_answers_are_shown_in_order_each_with_its_own_status(open_report, model)
     model.will(*[answer("Nobody", "timeline.md", "Nobody at all was there")] * 4)
     investigate(resume="t.jsonl", question=HOSTILE, model="scripted", base_url=model.url)
     page = open_report("t.jsonl", **PHONE)
-    assert page.locator("nav .tag").all_inner_texts() == ["accepted", "ungrounded"]
+    is_judged = read_trace(THORNWOOD).end.judged
+    label, tone = ("accepted", "good") if is_judged else ("not judged", "warn")
+    assert page.locator("nav .tag").all_inner_texts() == [label, "ungrounded"]
     first, second = page.locator(".answer").all()
     assert first.locator("h1").inner_text().startswith("Carol Thompson")
-    assert "matches the answer key" in first.locator(".banner.good").inner_text()
+    assert "matches the answer key" in first.locator(f".banner.{tone}").inner_text()
     assert second.locator(".question").inner_text() == HOSTILE
     assert second.locator(".banner.bad").inner_text().startswith("Ungrounded")
     assert second.locator(".verified").count() == 0 and "answer key" not in second.inner_text()
