@@ -15,6 +15,7 @@ from supervisor import facts, hardening, wire
 from supervisor.bash import Bash
 from supervisor.calls import Call
 from supervisor.capture import Pipes
+from supervisor.disk import Disk
 from supervisor.limits import Limits
 from supervisor.loop import NEVER, Loop
 from supervisor.ownership import Owners
@@ -64,6 +65,7 @@ class Supervisor:
         )
         hardening.forbid_aiming_at_supervisor()
         self.limits = Limits(settings["scratch"])
+        self.disk = Disk(settings["disk"])
         self.process_limit: int = settings["pids"]
         self.bash = Bash(self.loop, self.pipes, self.processes, self._end, hello)
         self.reads = ReadWatcher(settings["case"] if settings["watch_reads"] else [])
@@ -118,6 +120,7 @@ class Supervisor:
             self._finish_program(program)
         if now >= self.next_check:
             self._check_process_limit()
+            self._check_disk()
             self.reads.collect()
             is_busy = self._active_calls() or self.limits.processes.read() > IDLE_PROCESSES
             self.next_check = now + CHECK_INTERVAL if is_busy else NEVER
@@ -190,12 +193,21 @@ class Supervisor:
 
     def _check_limits(self, finished: Call) -> None:
         self._check_process_limit()
+        self._check_disk()
         if self.limits.memory_kills.rose():
             # All calls share the memory, and any of them may have lost a process.
             for call in self._active_calls():
                 call.notices.add("memory")
         if self.limits.met_scratch_limit(failed=finished.status != 0):
             finished.notices.add("scratch")
+
+    def _check_disk(self) -> None:
+        """If the workspace has outgrown its limit, end everything that could be writing."""
+        if not self.disk.grew_past_limit():
+            return
+        is_shell_busy = any(call.status is None for call in self.commands)
+        self.owners.end(self.owners.count_threads(), spare=0 if is_shell_busy else self.bash.pid)
+        self._announce("disk")
 
     def _check_process_limit(self) -> None:
         """If a fork was refused, end whoever holds a large share of the processes."""

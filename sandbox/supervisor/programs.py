@@ -12,7 +12,7 @@ import time
 
 from supervisor import jobs, ownership, wire
 from supervisor.calls import GRACE, Call
-from supervisor.capture import PIPE_SIZE, Pipes, read_some, widen
+from supervisor.capture import PIPE_SIZE, Capture, Pipes, read_some, widen
 from supervisor.loop import Loop
 from supervisor.processes import Processes
 
@@ -56,13 +56,19 @@ class Program:
             self.stdin.add(b"")
         self.stdout: Forwarder | None = None
         self._captures = []
+
+        def capture(fd: int, kind: int) -> Capture:
+            if request.get("relay"):
+                return Relay(loop, host, call.id, fd, kind)
+            return pipes.capture(fd, request["keep"])
+
         if request["window"]:
             self.stdout = Forwarder(loop, host, call.id, ours[1], request["window"])
         else:
-            call.stdout = pipes.capture(ours[1], request["keep"])
+            call.stdout = capture(ours[1], wire.STDOUT)
             self._captures.append(call.stdout)
         if not is_terminal:
-            call.stderr = pipes.capture(ours[2], request["keep"])
+            call.stderr = capture(ours[2], wire.STDERR)
             self._captures.append(call.stderr)
 
     def is_over(self) -> bool:
@@ -82,6 +88,8 @@ class Program:
             self._pipes.discard(self.stdout.finish())
         for capture in self._captures:
             self._pipes.release(capture)
+            # Its descriptor is no longer its own, so a paused relay must not resume.
+            capture.ended = True
 
 
 class Feeder:
@@ -131,6 +139,29 @@ class Feeder:
             self.close()
         else:
             self._loop.forget(self._fd)
+
+
+class Relay(Capture):
+    """Sends all of a stream to the host, and keeps none. It pauses while the host is behind."""
+
+    def __init__(self, loop: Loop, host: wire.Connection, call_id: int, fd: int, kind: int) -> None:
+        super().__init__(fd, 0)
+        self._loop, self._host, self._call_id, self._kind = loop, host, call_id, kind
+        self._resume()
+
+    def add(self, chunk: memoryview) -> None:
+        self.total += len(chunk)
+        self._host.send(self._call_id, self._kind, chunk)
+
+    def _resume(self) -> None:
+        if not self.ended:
+            self._loop.watch(self.fd, self._on_ready)
+
+    def _on_ready(self) -> None:
+        self.read()
+        if self.ended or self._host.is_backed_up:
+            self._loop.forget(self.fd)
+            self._host.when_drained.append(self._resume)
 
 
 class Forwarder:

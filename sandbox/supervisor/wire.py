@@ -19,6 +19,7 @@ COMMAND = struct.Struct(">dQ")
 FINISHED = struct.Struct(">hBQQ?")
 REQUEST, STDIN, STDOUT, STDERR, CREDIT, CANCEL, RESULT, OPENED, RUN = range(9)
 MAX_PAYLOAD = 64 << 10
+MAX_BACKLOG = 1 << 20
 
 
 class Connection:
@@ -32,10 +33,16 @@ class Connection:
         self._on_frame = on_frame
         self._received = bytearray()
         self._unsent = bytearray()
+        #: Each is called once, when all has been sent.
+        self.when_drained: list[Callable[[], None]] = []
         for fd in (reader, writer):
             os.set_blocking(fd, False)
             widen(fd)
         loop.watch(reader, self._receive)
+
+    @property
+    def is_backed_up(self) -> bool:
+        return len(self._unsent) > MAX_BACKLOG
 
     def queue(self, call_id: int, kind: int, payload: bytes | memoryview) -> None:
         """Add frames for the next `flush`. An empty payload adds none."""
@@ -58,6 +65,8 @@ class Connection:
             self._loop.watch(self._writer, self.flush, select.POLLOUT)
         else:
             self._loop.forget(self._writer)
+            while self.when_drained:
+                self.when_drained.pop()()
 
     def _receive(self) -> None:
         data, received = read_some(self._reader), self._received

@@ -66,7 +66,12 @@ def test_secrets_and_outward_links_stay_out_and_are_not_deleted(start, project, 
 
 
 @pytest.mark.parametrize(
-    ("limits", "flag"), [({"scratch": "1m"}, "--scratch"), ({"memory": "32m"}, "--memory")]
+    ("limits", "flag"),
+    [
+        ({"scratch": "1m"}, "--disk"),
+        ({"disk": "1m"}, "--disk"),
+        ({"memory": "32m", "shell": "bashkit"}, "--memory"),
+    ],
 )
 def test_workspace_that_does_not_fit_is_refused_before_starting(
     start, project, monkeypatch, limits, flag

@@ -30,6 +30,7 @@ CONTROL_FOLDER = "/run/lockedroom"
 # A sandbox ends itself after this many seconds, in case its host forgets to close it.
 LIFETIME = 24 * 3600
 MAX_OUTPUT = 16_000_000
+DEFAULT_DISK = 4 << 30
 # 1: the evidence is real. 2: each claim also has its own, and is judged.
 CHECKS_VERSION = 2
 
@@ -146,6 +147,12 @@ class SandboxSettings(BaseModel):
     scratch: Size = declare(
         128 << 20, "Sandbox limits", "Space in each writable folder.", "SIZE", ge=64 << 10
     )
+    disk: Annotated[Size, Field(ge=64 << 10)] | None = declare(
+        None,
+        "Sandbox limits",
+        "Disk space for a --workspace.  [default: 4 GB, or --scratch if that is changed]",
+        "SIZE",
+    )
     waive_limit: Limits = declare(
         (), "Sandbox limits", "Run even if the engine cannot enforce this limit. Repeatable."
     )
@@ -192,7 +199,7 @@ class SandboxSettings(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             name, reason = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
-            if name in ("memory", "scratch") and "ge" in first.get("ctx", {}):
+            if name in ("memory", "scratch", "disk") and "ge" in first.get("ctx", {}):
                 reason = f"give at least {show_size(first['ctx']['ge'])}, with a unit, as in 512m"
             # A variable's value may be a secret.
             given = "used" if name == "env" else repr(options[name])
@@ -204,8 +211,22 @@ class SandboxSettings(BaseModel):
 
     @property
     def scratch_folders(self) -> tuple[str, ...]:
-        """The folders that can be written. Each has `scratch` bytes of its own."""
+        """The folders that can be written."""
         return tuple(dict.fromkeys([WORKSPACE, "/tmp", *self.writable]))
+
+    @property
+    def workspace_disk(self) -> int | None:
+        """The space for /workspace, if it is on the engine's disk and not in memory."""
+        if not self.workspace or self.shell != "docker":
+            return None
+        is_changed = self.scratch != SandboxSettings.model_fields["scratch"].default
+        return self.disk or (self.scratch if is_changed else DEFAULT_DISK)
+
+    @property
+    def memory_folders(self) -> tuple[str, ...]:
+        """The writable folders that are kept in memory. Each has `scratch` bytes of its own."""
+        on_disk = WORKSPACE if self.workspace_disk else None
+        return tuple(folder for folder in self.scratch_folders if folder != on_disk)
 
     def sandbox_options(self) -> "SandboxOptions":
         """Return the settings that were given, as keyword arguments for `Sandbox`."""
@@ -336,6 +357,7 @@ class SandboxOptions(TypedDict, total=False):
     cpus: float
     pids: int
     scratch: int | str
+    disk: int | str | None
     workspace: str | os.PathLike[str] | None
     env: Mapping[str, str]
     writable: Sequence[str]

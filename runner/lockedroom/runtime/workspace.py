@@ -20,7 +20,7 @@ from lockedroom.runtime.base import Backend
 from lockedroom.runtime.patch import make_patch
 
 PAGE = 4096
-# Memory that the files must leave for the programs. Scratch space counts toward --memory.
+# Memory that the files must leave for the programs. An emulator keeps its files in memory.
 SPARE_MEMORY = 24 << 20
 # Hard links and sparse files can make /workspace look larger than its space, by this much.
 MAX_EXPANSION = 4
@@ -120,7 +120,7 @@ class Workspace:
             )
         settings = self._settings
         if "max_archive_size" not in settings.model_fields_set:
-            limit = MAX_EXPANSION * settings.scratch
+            limit = MAX_EXPANSION * (settings.workspace_disk or settings.scratch)
             settings = settings.model_copy(update={"max_archive_size": limit})
         with tempfile.TemporaryDirectory(dir=self._folder) as folder:
             try:
@@ -133,12 +133,18 @@ class Workspace:
         settings = self._settings
         needed = sum(-(-member.size // PAGE) * PAGE for member in members)
         advice = "or leave files out with --exclude"
-        if needed > settings.scratch:
+        if disk := settings.workspace_disk:
+            if needed > disk:
+                raise InputError(
+                    f"{settings.workspace} needs {show_size(needed)}, and its limit is "
+                    f"{show_size(disk)}. Raise --disk, {advice}."
+                )
+        elif needed > settings.scratch:
             raise InputError(
                 f"{settings.workspace} needs {show_size(needed)}, and --scratch is "
                 f"{show_size(settings.scratch)}. Raise it, {advice}."
             )
-        if needed + SPARE_MEMORY > settings.memory:
+        elif needed + SPARE_MEMORY > settings.memory:
             raise InputError(
                 f"{settings.workspace} needs {show_size(needed)}, which is kept in memory, and "
                 f"--memory is {show_size(settings.memory)}. Raise it, {advice}."

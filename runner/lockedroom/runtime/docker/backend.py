@@ -6,13 +6,14 @@ import os
 import threading
 from collections.abc import Generator, Iterable
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from lockedroom.cases import Case
 from lockedroom.cases.members import Member
 from lockedroom.common.errors import InputError, SandboxError
 from lockedroom.common.jsonish import Json
 from lockedroom.common.logs import log
-from lockedroom.common.settings import BASH_CONTROLS, LIFETIME, SandboxSettings
+from lockedroom.common.settings import BASH_CONTROLS, LIFETIME, SandboxSettings, show_size
 from lockedroom.records.environment import Check, ShellIdentity
 from lockedroom.runtime import base, cancellation
 from lockedroom.runtime.base import Program
@@ -55,7 +56,8 @@ class DockerBackend:
             return self._finish(call, timeout)
 
     def exec(self, program: Program, stdin: bytes, timeout: float, keep: int) -> RawResult:
-        request = self._exec_request(program, timeout, keep) | {"stdin": bool(stdin)}
+        request = self._exec_request(program, timeout, keep)
+        request |= {"stdin": bool(stdin), "relay": True}
         with self._call_slots, self._channel.open(request) as call:
             if stdin and call.write(stdin):
                 call.end_input()
@@ -105,7 +107,7 @@ class DockerBackend:
             cleanup.callback(container.remove)
             stream = container.start(case.mounts, copy=copy)
             cleanup.callback(stream.close)
-            self._channel = Channel(stream)
+            self._channel = Channel(stream, partial(_cause_of_end, container, self._settings))
             cleanup.callback(self._channel.close)
             facts = self._greet(case)
             described = container.inspect()
@@ -150,7 +152,8 @@ class DockerBackend:
             "env": self._env,
             "cwd": base.start_directory(case),
             "pids": self._settings.pids,
-            "scratch": self._settings.scratch_folders,
+            "scratch": self._settings.memory_folders,
+            "disk": self._settings.workspace_disk,
             "case": list(case.mounts),
             "watch_reads": case.watch_reads,
             "sample": case.sample,
@@ -238,6 +241,12 @@ def _await_result(
     call: SupervisorCall, settings: SandboxSettings, timeout: float | None = None
 ) -> RawResult:
     return raw_result(call.finished(timeout), bytes(call.stdout), bytes(call.stderr), settings)
+
+
+def _cause_of_end(container: Container, settings: SandboxSettings) -> str | None:
+    if container.ran_out_of_memory():
+        return f"it ran out of its {show_size(settings.memory)} of memory. Raise --memory"
+    return None
 
 
 def _environment(image: Image, settings: SandboxSettings) -> dict[str, str]:

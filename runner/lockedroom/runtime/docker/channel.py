@@ -13,8 +13,8 @@ Every frame has a call's id and a kind, and either side may send at any time:
 | OPENED         | supervisor | The case's paths opened since the last result         |
 | RESULT         | supervisor | `Finished`, or JSON for the hello. It closes the call |
 
-A side sends only as much as the other has made room for. So a call whose reader has stopped holds
-up no other, and the host's memory is bounded whatever the supervisor does.
+A side sends only as much as the other has made room for, or will drop. So a call whose reader has
+stopped holds up no other, and the host's memory is bounded whatever the supervisor does.
 """
 
 import functools
@@ -35,12 +35,19 @@ from lockedroom.common.jsonish import Json
 from lockedroom.runtime import cancellation
 from lockedroom.runtime.base import CLOSED
 from lockedroom.runtime.docker.results import Finished
-from lockedroom.runtime.docker.stream import TOO_SLOW, Frame, Kind, Stream, StreamBroken
+from lockedroom.runtime.docker.stream import (
+    TOO_SLOW,
+    Frame,
+    Kind,
+    Stream,
+    StreamBroken,
+    StreamEnded,
+)
 from lockedroom.runtime.reads import Reads
 
 # In the order in which they import each other.
 SUPERVISOR_MODULES = """
-    loop capture wire hardening processes ownership limits facts calls script control turn bash
+    loop capture wire hardening processes ownership limits disk facts calls script control turn bash
     jobs programs reads main
 """
 # The supervisor keeps a call's time limit. This is how much longer the host waits for it.
@@ -84,8 +91,10 @@ class Channel:
     otherwise lose bytes, or send them twice.
     """
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, cause_of_end: Callable[[], str | None]) -> None:
+        """`cause_of_end` is asked why, if the container goes without a word."""
         self._stream = stream
+        self._cause_of_end = cause_of_end
         #: Guards the fields of the channel and of its calls.
         self.changed = threading.Condition()
         self._calls: dict[int, SupervisorCall] = {}
@@ -99,26 +108,26 @@ class Channel:
     def open(self, request: Json, *, streamed: bool = False) -> "SupervisorCall":
         """Send a request, which holds its `timeout` and how many bytes to `keep` of each end.
 
-        A `streamed` call's stdout arrives as it is written, and none of it is dropped.
+        A `streamed` call's stdout arrives as it is written, and none of it is dropped. With `relay`
+        in the request, all output comes too, and its middle is dropped here. The container then
+        needs no memory for it.
         """
         encoded = json.dumps({**request, "window": WINDOW if streamed else 0}).encode()
-        return self._open(Kind.REQUEST, encoded, request["timeout"], request["keep"], streamed)
+        return self._open(Kind.REQUEST, encoded, request, streamed)
 
     def run(self, command: str, timeout: float, keep: int) -> "SupervisorCall":
         """Send a command to the shell, in a binary frame, which is faster than JSON."""
         encoded = COMMAND.pack(timeout, keep) + command.encode()
-        return self._open(Kind.RUN, encoded, timeout, keep, False)
+        return self._open(Kind.RUN, encoded, {"timeout": timeout, "keep": keep}, False)
 
-    def _open(
-        self, kind: Kind, payload: bytes, timeout: float, keep: int, streamed: bool
-    ) -> "SupervisorCall":
+    def _open(self, kind: Kind, payload: bytes, request: Json, streamed: bool) -> "SupervisorCall":
         cancellation.checkpoint()
         call = None
         try:
             with cancellation.DeferredInterrupt():
                 with self.changed:
                     self._last_id += 1
-                    call = SupervisorCall(self, self._last_id, timeout, keep, streamed)
+                    call = SupervisorCall(self, self._last_id, request, streamed)
                     self._calls[call.id] = call
                 self._send(Frame(call.id, kind, payload).encode())
         except BaseException:
@@ -136,7 +145,7 @@ class Channel:
         try:
             self._stream.send(data, time.monotonic() + REPLY_TIMEOUT + len(data) / (100 << 10))
         except StreamBroken as error:
-            raise self.fail(str(error)) from error
+            raise self._fail_on(error) from error
 
     def wait(self, condition: Callable[[], object], deadline: float) -> bool:
         """Receive frames until `condition` holds. Return False if the deadline came first."""
@@ -174,11 +183,15 @@ class Channel:
                 for frame in frames:
                     self._route(frame)
         except StreamBroken as error:
-            raise self.fail(str(error)) from error
+            raise self._fail_on(error) from error
         finally:
             with self.changed:
                 self._has_reader = False
                 self.changed.notify_all()
+
+    def _fail_on(self, error: StreamBroken) -> SandboxError:
+        is_news = isinstance(error, StreamEnded) and not self._fault
+        return self.fail((is_news and self._cause_of_end()) or str(error))
 
     def _route(self, frame: Frame) -> None:
         call = self._calls.get(frame.call_id)
@@ -207,13 +220,13 @@ class SupervisorCall:
     request's time limit breaks the channel.
     """
 
-    def __init__(
-        self, channel: Channel, call_id: int, timeout: float, keep: int, streamed: bool
-    ) -> None:
+    def __init__(self, channel: Channel, call_id: int, request: Json, streamed: bool) -> None:
         self.id = call_id
         self.stdout, self.stderr, self.opened = bytearray(), bytearray(), bytearray()
         self._channel = channel
-        self._deadline = time.monotonic() + timeout + REPLY_TIMEOUT
+        self._deadline = time.monotonic() + request["timeout"] + REPLY_TIMEOUT
+        self._keep: int = request["keep"]
+        self._is_relayed = request.get("relay", False)
         self._result: bytes | None = None
         self._input_credit = WINDOW
         self._buffers: dict[int, bytearray] = {
@@ -221,7 +234,7 @@ class SupervisorCall:
             Kind.STDERR: self.stderr,
             Kind.OPENED: self.opened,
         }
-        kept = 2 * keep
+        kept = 2 * self._keep
         self._room: dict[int, int] = {
             Kind.STDOUT: WINDOW + PIPE_SIZE if streamed else kept,
             Kind.STDERR: kept,
@@ -236,8 +249,13 @@ class SupervisorCall:
         """Take a frame from the supervisor. Raises StreamBroken if it should not have been sent."""
         if frame.kind == Kind.RESULT:
             self._result = frame.payload
+            self._drop_middles(2 * self._keep)
         elif frame.kind == Kind.CREDIT and len(frame.payload) == COUNT.size:
             self._input_credit += COUNT.unpack(frame.payload)[0]
+        elif self._is_relayed and frame.kind in (Kind.STDOUT, Kind.STDERR):
+            self._buffers[frame.kind] += frame.payload
+            # Not at every frame, since it moves the whole tail.
+            self._drop_middles(3 * self._keep)
         elif frame.kind in self._room:
             kind = frame.kind
             self._room[kind] -= len(frame.payload)
@@ -311,6 +329,11 @@ class SupervisorCall:
 
     def __exit__(self, *_: object) -> None:
         self.cancel()
+
+    def _drop_middles(self, past: int) -> None:
+        for output in (self.stdout, self.stderr) if self._is_relayed else ():
+            if len(output) > past:
+                del output[self._keep : len(output) - self._keep]
 
     def _parse_result(self, parse: Callable[[bytes], T], timeout: float | None) -> T:
         self._await(lambda: self.has_ended, _deadline_after(timeout))

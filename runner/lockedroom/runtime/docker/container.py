@@ -5,7 +5,8 @@ import socket
 import tarfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from datetime import datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,12 @@ from docker.errors import APIError, NotFound
 from lockedroom.common.directories import RunDirectory
 from lockedroom.common.errors import InputError
 from lockedroom.common.logs import log
-from lockedroom.common.settings import LimitName, SandboxSettings
+from lockedroom.common.settings import WORKSPACE, LimitName, SandboxSettings
 from lockedroom.runtime.docker import refusals
 from lockedroom.runtime.docker.channel import bootstrap
 from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors, reason
 from lockedroom.runtime.docker.image import Image
-from lockedroom.runtime.docker.policy import LABEL, container_policy
+from lockedroom.runtime.docker.policy import LABEL, NOBODY, container_policy
 from lockedroom.runtime.docker.stream import Stream
 
 REMOVAL_TIMEOUT = 10
@@ -71,6 +72,15 @@ class Container:
         with engine_errors("describe the container"):
             return dict(self._api.inspect_container(self.id))
 
+    def ran_out_of_memory(self) -> bool:
+        """Whether the kernel killed something here for memory just now. It may be gone by now."""
+        with suppress(*ENGINE_FAILURES, ValueError):
+            now = datetime.fromisoformat(self._api.info()["SystemTime"]).timestamp()
+            filters = {"container": self.id, "event": "oom"}
+            with closing(self._api.events(int(now) - 3, int(now) + 1, filters)) as events:
+                return any(events)
+        return False
+
     def remove(self) -> None:
         self._attachment.close()
         if self.id and not self._has_volume:
@@ -85,6 +95,8 @@ class Container:
         try:
             created = self._create(self._policy(mounts))
             self.id, self.warnings = created["Id"], created.get("Warnings") or []
+            if self._settings.workspace_disk:
+                self._give_workspace_to_user()
             connection = self._attachment.enter_context(self._api.attached(self.id))
             self._api.start(self.id)
         except APIError as error:
@@ -135,6 +147,22 @@ class Container:
         self._api.put_archive(loader, path, _tar_stream(root))
         self._remove_container(loader)
         return mount
+
+    def _give_workspace_to_user(self) -> None:
+        """Change the owner of the new volume, through a container that never runs."""
+        mounts = self._api.inspect_container(self.id)["Mounts"]
+        name = next(each["Name"] for each in mounts if each["Destination"] == WORKSPACE)
+        policy = self._policy({})
+        # The engine changes a mount point only through its parent, which must then be writable.
+        policy["HostConfig"] |= {"ReadonlyRootfs": False, "AutoRemove": False}
+        policy["HostConfig"]["Mounts"][0]["Source"] = name
+        folder = tarfile.TarInfo(WORKSPACE.lstrip("/"))
+        folder.type, folder.mode, folder.uid, folder.gid = tarfile.DIRTYPE, 0o755, NOBODY, NOBODY
+        loader = self._create(policy)["Id"]
+        try:
+            self._api.put_archive(loader, "/", folder.tobuf() + bytes(2 * tarfile.BLOCKSIZE))
+        finally:
+            self._api.remove_container(loader, force=True)
 
     def _remove_labelled(self, directory: RunDirectory) -> None:
         labelled: dict[str, Any] = {"label": f"{LABEL}={directory.id}"}

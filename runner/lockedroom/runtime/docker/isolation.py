@@ -4,7 +4,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from lockedroom.common.settings import CONTROL_FOLDER, LimitName, SandboxSettings, show_size
+from lockedroom.common.settings import (
+    CONTROL_FOLDER,
+    WORKSPACE,
+    LimitName,
+    SandboxSettings,
+    show_size,
+)
 from lockedroom.records.environment import Check
 from lockedroom.runtime.base import IsolationBroken
 from lockedroom.runtime.docker.policy import CPU_PERIOD, NOBODY
@@ -87,7 +93,12 @@ def _confinement(
     below_case = [
         point for point in facts.mounts if point.startswith(tuple(f"{f}/" for f in case_folders))
     ]
-    shared = [m for m in described["Mounts"] if m["Type"] != "tmpfs"]
+    own_volume = ("volume", WORKSPACE) if settings.workspace_disk else None
+    shared = [
+        m
+        for m in described["Mounts"]
+        if m["Type"] != "tmpfs" and (m["Type"], m["Destination"]) != own_volume
+    ]
     return [
         promise(
             "user",
@@ -154,7 +165,7 @@ def _limits(
         or within(facts.cgroup.get("memory_and_swap"), settings.memory)
         or (host.get("MemorySwap") == settings.memory if gvisor else not facts.has_swap)
     )
-    folders = settings.scratch_folders
+    folders = settings.memory_folders
     by = ", by the engine's word" if gvisor else ""
     limits: dict[LimitName, tuple[bool, str]] = {
         "memory": (

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from lockedroom.common.settings import CONTROL_FOLDER, LimitName, SandboxSettings
+from lockedroom.common.settings import CONTROL_FOLDER, WORKSPACE, LimitName, SandboxSettings
 from lockedroom.runtime.docker.engine import Engine
 
 LABEL = "lockedroom.run"
@@ -11,6 +11,7 @@ HOST_NAME = "lockedroom"
 NOBODY = 65534
 CPU_PERIOD = 100_000
 SHARED_MEMORY = 16 << 20
+CONTROL_SIZE = 8 << 20
 
 
 def container_policy(
@@ -35,14 +36,27 @@ def container_policy(
         scratch += ",notmpcopyup"
     # `cp -a`, tar and git need the folder itself to belong to the user.
     owner = "U" if is_podman else f"uid={NOBODY},gid={NOBODY}"
+    mounts = [{**mount, "Target": path, "ReadOnly": True} for path, mount in case_mounts.items()]
+    file_size = []
+    if settings.workspace_disk:
+        # With no name, the engine removes it along with the container.
+        options = {"NoCopy": True, "Labels": {LABEL: run_id}}
+        mounts.append({"Type": "volume", "Target": WORKSPACE, "VolumeOptions": options})
+        # The kernel bounds each file. The supervisor watches their sum.
+        largest = max(settings.workspace_disk, settings.scratch, CONTROL_SIZE)
+        file_size.append({"Name": "fsize", "Soft": largest, "Hard": largest})
     tmpfs = {
         # An image's VOLUME would be writable space on the host's disk, with no limit.
-        **{path: "ro,size=4096" for path in image_volumes if path not in case_mounts},
+        **{
+            path: "ro,size=4096"
+            for path in image_volumes
+            if path not in {m["Target"] for m in mounts}
+        },
         # Podman would make it writable, beside a read-only root.
         "/var/tmp": "ro,size=4096",
-        **dict.fromkeys(settings.scratch_folders, f"{scratch},mode=755,{owner}"),
+        **dict.fromkeys(settings.memory_folders, f"{scratch},mode=755,{owner}"),
         "/tmp": f"{scratch},mode=1777",
-        CONTROL_FOLDER: "rw,noexec,nosuid,nodev,mode=1777,size=8388608",
+        CONTROL_FOLDER: f"rw,noexec,nosuid,nodev,mode=1777,size={CONTROL_SIZE}",
     }
     limits: dict[LimitName, dict[str, int]] = {
         # Equal values mean no swap.
@@ -88,11 +102,9 @@ def container_policy(
             # No privilege now, and no setuid program gives any. The engine's seccomp profile stays.
             "CapDrop": ["ALL"],
             "SecurityOpt": security,
-            # Only the tmpfs mounts can be written, and they vanish with the container.
+            # Only the tmpfs mounts and a workspace can be written. They go with the container.
             "ReadonlyRootfs": True,
-            "Mounts": [
-                {**mount, "Target": path, "ReadOnly": True} for path, mount in case_mounts.items()
-            ],
+            "Mounts": mounts,
             "Tmpfs": tmpfs,
             "ShmSize": SHARED_MEMORY,
             **{
@@ -106,6 +118,7 @@ def container_policy(
                 {"Name": "core", "Soft": 0, "Hard": 0},
                 {"Name": "nofile", "Soft": 4096, "Hard": 4096},
                 *nproc,
+                *file_size,
             ],
             # The default driver would copy all output to the host's disk, without rotation.
             "LogConfig": {"Type": "none"},

@@ -21,6 +21,7 @@ _NOTES = {
     "program_ended": f"A program running beside the shell met {_PROCESS_LIMIT}, and was ended.",
     "unowned_ended": "Some processes were ended because the call that started them was unknown.",
     "scratch": "The scratch space limit of {scratch} was met. Delete some files.",
+    "disk": "/workspace grew past its limit of {disk}, so processes were ended. Delete some files.",
     "restarted": (
         "The shell was restarted. Its directory, exported variables and functions were restored, "
         "though perhaps as they were before this command. Other variables are gone."
@@ -67,6 +68,7 @@ def _worded(notices: set[str], settings: SandboxSettings) -> tuple[str, ...]:
             pids=settings.pids,
             memory=show_size(settings.memory),
             scratch=show_size(settings.scratch),
+            disk=show_size(settings.workspace_disk or 0),
         )
         for notice, note in _NOTES.items()
         if notice in notices

@@ -42,6 +42,10 @@ class StreamBroken(Exception):
     """The stream ended, stalled or carried something that is not a frame."""
 
 
+class StreamEnded(StreamBroken):
+    """The container went without saying why."""
+
+
 class Stream:
     """One thread may receive while any others send."""
 
@@ -138,7 +142,9 @@ class Stream:
 
     def _ended(self) -> StreamBroken:
         said = self._stderr.decode(errors="replace").strip()
-        return StreamBroken(said or "its container was stopped or removed, or the engine was")
+        if said:
+            return StreamBroken(said)
+        return StreamEnded("its container was stopped or removed, or the engine was")
 
 
 def _detach_in_child() -> None:
