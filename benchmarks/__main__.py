@@ -7,6 +7,7 @@ BENCHMARKS = [
     "startup",
     "commands",
     "transfers",
+    "work",
     "sandboxes",
     "cases",
     "reads",

@@ -46,6 +46,7 @@ def pytest_configure(config):
 @pytest.fixture(scope="session", autouse=True)
 def _session_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,6 +12,7 @@ from lockedroom.compare.results import Comparison
 from lockedroom.evaluation.store import read_results
 from lockedroom.records.events import EVENT_TYPES
 from lockedroom.records.trace import read_trace
+from lockedroom.runtime.work.store import SavedWork, work_folder
 from tests.support.helpers import ROOT, cli, events, results
 
 SAMPLES = ROOT / "tests/formats"
@@ -82,3 +83,11 @@ def test_review_opens_and_asks_nothing_again(model, lost):
     questions = [cell["question"] for cell in stored[0]["cells"]]
     review("thornwood", questions=questions, each="timeline.md", out="out", **model.options)
     assert holds(results(), stored) and not model.requests
+
+
+def test_saved_work_opens_and_gives_its_patch(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    shutil.copytree(SAMPLES / "work-1", work_folder() / "0a")
+    stored = json.loads((SAMPLES / "work-1/work.json").read_text())
+    assert holds(SavedWork.open("0a").record.model_dump(), stored)
+    assert cli("work", "diff", "0a").stdout == (SAMPLES / "work-1.diff").read_text()

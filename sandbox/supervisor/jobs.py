@@ -15,6 +15,7 @@ import sys
 from collections import deque
 from typing import IO, Any
 
+from supervisor.changes import pick, scan
 from supervisor.hardening import expose_to_memory_killer
 from supervisor.processes import CANNOT_EXECUTE
 from supervisor.wire import write_all
@@ -38,6 +39,10 @@ def run(request: dict[str, Any], start_error: mmap.mmap) -> int:
                 _read(path, request["offset"], request["size"], stdout)
             elif request["op"] == "get":
                 _get(path, request["contents"], stdout)
+            elif request["op"] == "scan":
+                scan(path, request["unlock"], stdout)
+            elif request["op"] == "pick":
+                pick(path, request["files"], request["unlock"], stdout)
             else:
                 _put(path, stdin)
     except OSError as error:

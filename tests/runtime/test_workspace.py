@@ -5,13 +5,15 @@ import stat
 import subprocess
 import tracemalloc
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lockedroom import InputError, SandboxError
-from lockedroom.runtime.patch import make_patch
+from lockedroom.runtime.work import patch as patches
+from lockedroom.runtime.work.store import Change, SavedWork
 from lockedroom.runtime.workspace import WorkOutputs
 from tests.support.helpers import require_program, write_files
 
@@ -31,6 +33,22 @@ def git_apply(patch, folder):
     argv = [require_program("git"), "apply", "--whitespace=nowarn"]
     done = subprocess.run(argv, input=patch, cwd=folder, capture_output=True)
     assert done.returncode == 0, done.stderr
+
+
+def patch_parts(before, after):
+    work = SavedWork.create(before.parent / "store", None)
+    names = {
+        str(p.relative_to(top)) for top in (before, after) for p in top.rglob("*") if p.is_file()
+    }
+    changes = {
+        name: Change(before=work.add_path(before / name), after=work.add_path(after / name))
+        for name in sorted(names)
+    }
+    return patches.make_patch(work, {n: c for n, c in changes.items() if c.before != c.after})
+
+
+def make_patch(before, after):
+    return b"".join(patch_parts(before, after))
 
 
 @pytest.fixture
@@ -123,6 +141,31 @@ def test_patch_turns_any_folder_into_any_other(tmp_path_factory, old, new):
     assert tree(before) == tree(after)
 
 
+text = st.lists(st.sampled_from([b"a\n", b"b\n", b"\n", b"c"]), max_size=12).map(b"".join)
+
+
+@settings(max_examples=60)
+@given(text, text, text, text)
+def test_patch_of_a_large_file_applies(tmp_path_factory, start, old, new, end):
+    before, after = tmp_path_factory.mktemp("before"), tmp_path_factory.mktemp("after")
+    write_files(before, {"f": start + old + end}), write_files(after, {"f": start + new + end})
+    with mock.patch.object(patches, "LARGEST_COMPARED", 0):
+        if patch := make_patch(before, after):
+            git_apply(patch, before)
+    assert tree(before) == tree(after)
+
+
+def test_patch_takes_flat_memory(tmp_path):
+    content = b"a line of some text\n" * 950_000
+    before = write_files(tmp_path / "a", {"edited": content + b"x\n" + content})
+    after = write_files(tmp_path / "b", {"edited": content + b"y\n" + content, "new": content})
+    tracemalloc.start()
+    size = sum(map(len, patch_parts(before, after)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 << 20 and 0 < size - len(content) - 950_000 < 1000
+
+
 def test_small_change_to_a_long_file_makes_a_small_patch(tmp_path):
     text = "".join(f"line {n}\n\n" for n in range(50_000))
     changed = text.replace("line 7\n", "seven\n").replace("line 49000\n", "")
@@ -164,12 +207,12 @@ def test_download_replaces_nothing_and_follows_no_link(start, tmp_path):
     ("command", "options", "flag"),
     [("truncate -s 1T sparse", {}, "size"), ("touch {1..20}", {"max_archive_files": 9}, "files")],
 )
-def test_size_and_count_are_limited(start, command, options, flag):
+def test_size_and_count_are_limited(start, command, options, flag, caplog):
     box = start(**options)
     box.run(command)
-    for copy_out in (box.diff, lambda: box.download(".", "out")):
-        with pytest.raises(InputError, match=f"--max-archive-{flag}"):
-            copy_out()
+    with pytest.raises(InputError, match=f"--max-archive-{flag}"):
+        box.download(".", "out")
+    assert box.diff().count(b"diff --git") <= 9 and "Could not save" in caplog.text
     assert os.listdir() == [] and box.run("echo ok").stdout == "ok\n"
 
 

@@ -35,6 +35,8 @@ class Sandbox:
 
     def __init__(self, case: CaseSource | None = None, **options: Unpack[SandboxOptions]) -> None:
         self._session = open_session(case, SandboxSettings.of(options))
+        if self._session.settings.workspace:
+            self._session.workspace.start_saving()
 
     def run(self, command: str, timeout: float | None = None) -> CommandResult:
         """Run `command` in the persistent shell. `timeout` replaces the sandbox's own.

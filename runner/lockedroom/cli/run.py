@@ -36,6 +36,12 @@ class CommandWithProgram(Command):
 @flags.as_json
 @flags.trace
 @flags.workspace
+@flags.option(
+    "Output",
+    "--resume",
+    metavar="ID",
+    help="Go on from saved work, with its files and home folder.",
+)
 @flags.work_outputs
 @flags.sandbox
 def run(
@@ -47,6 +53,7 @@ def run(
     as_json: bool,
     patch: Path | None,
     save: Path | None,
+    resume: str | None,
     **options: Any,
 ) -> int:
     """Run your own agent program in the sandbox.
@@ -72,6 +79,7 @@ def run(
             trace=trace,
             outputs=WorkOutputs(patch, save),
             allow_hosted=allow_hosted,
+            resume=resume,
         )
     except (LockedRoomError, KeyboardInterrupt) as error:
         if as_json:

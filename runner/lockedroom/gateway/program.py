@@ -31,6 +31,7 @@ from lockedroom.models.secrets import real_keys
 from lockedroom.records.events import RulingEvent, ShellEvent, TaskKind
 from lockedroom.runtime.process import Process
 from lockedroom.runtime.session import SandboxSession
+from lockedroom.runtime.work.store import SavedWork
 from lockedroom.runtime.workspace import WorkOutputs
 from lockedroom.verdicts.schema import AnySchema, SchemaSource
 from lockedroom.verdicts.tasks import make_task
@@ -73,9 +74,11 @@ def run_program(
     trace: PathLike | None = None,
     outputs: WorkOutputs,
     allow_hosted: bool = False,
+    resume: str | None = None,
 ) -> ProgramOutcome:
     """Run `argv` in a sandbox, record its model calls, and check any verdict that is asked for."""
-    settings = RunSettings.of(options)
+    resumed = None if resume is None else SavedWork.open(resume)
+    settings = RunSettings.of(_with_options_of(resumed, options) if resumed else options)
     endpoint = providers.resolve(settings) if settings.model or settings.base_url else None
     if endpoint and settings.max_cost is not None:
         prices.require_price(endpoint)
@@ -84,6 +87,11 @@ def run_program(
     if source is None and wants_verdict:
         raise InputError("A verdict is checked against files. Name a case or a --workspace.")
     with ExitStack() as stack:
+        if resumed:
+            resumed.lock()
+            stack.callback(resumed.unlock)
+            # That verdict was for the earlier run.
+            resumed.record.home.pop(Path(VERDICT_PATH).name, None)
         case = stack.enter_context(empty_case() if source is None else open_case(source, settings))
         spec = RunSpec(
             case,
@@ -101,7 +109,15 @@ def run_program(
                 run.record_documents()
             else:
                 run.sources = Sources(case)
-            return _Program(run, console, endpoint, allow_hosted).execute()
+            return _Program(run, console, endpoint, allow_hosted, resumed).execute()
+
+
+def _with_options_of(work: SavedWork, options: Mapping[str, Any]) -> dict[str, Any]:
+    if work.record.folder is None:
+        raise InputError(f"Work {work.id} had no --workspace, so it cannot be resumed.")
+    if Path(options.get("workspace") or work.record.folder).resolve() != Path(work.record.folder):
+        raise InputError(f"Work {work.id} is on {work.record.folder}. Leave out --workspace.")
+    return {**work.record.options, **options, "workspace": work.record.folder}
 
 
 @dataclass
@@ -110,6 +126,7 @@ class _Program:
     console: Console
     endpoint: Endpoint | None
     allow_hosted: bool
+    resumed: SavedWork | None
 
     @property
     def _wants_verdict(self) -> bool:
@@ -117,7 +134,7 @@ class _Program:
 
     def execute(self) -> ProgramOutcome:
         settings = self.run.spec.settings
-        with SandboxSession(self.run.sources.case, settings) as box:
+        with SandboxSession(self.run.sources.case, settings, resumed=self.resumed) as box:
             self.run.trace.add(ShellEvent(shell=box.backend.identity))
             deadline = time.monotonic() + settings.deadline
             exit_code, reason = self._run_in(box, deadline)
@@ -130,7 +147,7 @@ class _Program:
         """Return the program's exit status and, if its budget ran out, why."""
         settings = self.run.spec.settings
         env = _task_variables(self.run) if self._wants_verdict else {}
-        with box.saving_work(self.run.spec.outputs), ExitStack() as running:
+        with box.saving_work(self.run.spec.outputs, with_home=True), ExitStack() as running:
             gateway = None
             if self.endpoint:
                 gateway = running.enter_context(self._gateway(box, self.endpoint, deadline))

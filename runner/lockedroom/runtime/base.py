@@ -1,6 +1,6 @@
 """What every back end offers."""
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -72,6 +72,14 @@ class Backend(Protocol):
 
     def get(self, path: str, *, contents: bool) -> Generator[Member, None, None]:
         """Yield `path` and all below it, breadth first. Each is readable until the next comes."""
+
+    def scan(self, path: str, *, unlock: bool) -> Iterator[bytes]:
+        """Yield a line for each folder below `path`, as sandbox/supervisor/changes.py writes it."""
+
+    def pick(
+        self, path: str, wanted: Sequence[tuple[str, str]], *, unlock: bool
+    ) -> Generator[bytes | int, None, None]:
+        """For each name and stamp from `scan`, yield the file's blocks, and then 0 or an errno."""
 
     def take_reads(self, *, ask: bool = False) -> Reads | None:
         """Return the case's files that were opened since the last call, or None if unknown.

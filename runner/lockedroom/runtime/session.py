@@ -25,8 +25,9 @@ from lockedroom.common.settings import (
 )
 from lockedroom.common.text import well_formed
 from lockedroom.runtime import Backend, CommandResult, ExecResult, open_backend, output, transfer
-from lockedroom.runtime.base import CLOSED, Program, start_directory
+from lockedroom.runtime.base import CLOSED, Program, environment, start_directory
 from lockedroom.runtime.process import Process, as_bytes
+from lockedroom.runtime.work.store import SavedWork
 from lockedroom.runtime.workspace import WorkOutputs, Workspace
 
 MAX_COMMAND = 4 << 20
@@ -44,6 +45,8 @@ class SandboxSession:
         case: CaseSource | Case | None,
         settings: SandboxSettings,
         resources: ExitStack | None = None,
+        *,
+        resumed: SavedWork | None = None,
     ) -> None:
         with resources or ExitStack() as stack:
             if not isinstance(case, Case):
@@ -54,13 +57,13 @@ class SandboxSession:
             #: Where the shell starts, and what relative paths start from.
             self.directory = start_directory(case)
             folder = stack.enter_context(RunDirectory.create(DIRECTORY_KIND))
-            self.workspace = Workspace(folder.path, settings)
+            self.workspace = Workspace(folder.path, settings, resumed)
             #: Names this sandbox in the log.
             self.id = folder.id
             with timed("sandbox_open", sandbox=self.id, shell=settings.shell):
                 self._backend = stack.enter_context(closing(open_backend(case, settings)))
-            if settings.workspace:
-                self.workspace.fill(self._backend)
+            self.workspace.fill(self._backend)
+            stack.callback(self.workspace.close)
             self._pid = os.getpid()
             # The run's id is read now, as its trace may close before the sandbox does.
             event = timed("sandbox_close", sandbox=self.id, run=run_id.get())
@@ -139,7 +142,8 @@ class SandboxSession:
         transfer.download(self.backend, self.locate(path), target, self.settings)
 
     def diff(self) -> bytes:
-        return self.workspace.diff(self.backend)
+        self._require_usable()
+        return self.workspace.diff()
 
     def locate(self, path: PathLike) -> str:
         """Make a path absolute, wherever the shell has moved to. Raises OSError."""
@@ -163,17 +167,20 @@ class SandboxSession:
         return Program(list(map(_as_text, argv)), folder, variables)
 
     @contextmanager
-    def saving_work(self, outputs: WorkOutputs) -> Iterator[None]:
-        """Write `outputs` when the block ends, however it ends."""
+    def saving_work(self, outputs: WorkOutputs, *, with_home: bool = False) -> Iterator[None]:
+        """Save the work while the block runs, and write `outputs` however it ends."""
+        if self.settings.workspace or outputs != WorkOutputs():
+            home = environment(self.settings)["HOME"] if with_home else None
+            self.workspace.start_saving(home=home)
         try:
             yield
         except BaseException:
             try:
-                self.workspace.write(self.backend, outputs)
+                self.workspace.finish(outputs, is_interrupted=True)
             except LockedRoomError as error:
-                log.warning(f"The work could not be saved. {error}")
+                log.warning(str(error))
             raise
-        self.workspace.write(self.backend, outputs)
+        self.workspace.finish(outputs)
 
     def close(self) -> None:
         self._close()

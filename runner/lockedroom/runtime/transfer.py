@@ -43,7 +43,7 @@ def local_members(path: Path, exclusions: Exclusions) -> list[Member]:
         members = [_local_member(scan.root, "", status)]
         for name, its_status in scan.entries():
             member = _local_member(scan.root / name, name, its_status)
-            if member.kind == "link" and not _stays_inside(member):
+            if member.kind == "link" and not stays_inside(member.name, member.target):
                 member = dataclasses.replace(member, target=scan.link_target(name) or ".")
             members.append(member)
     except OSError as error:
@@ -77,7 +77,7 @@ def fetch(backend: Backend, path: str, folder: Path, settings: SandboxSettings) 
         for member in members:
             if member.kind == "special" and not member.name:
                 raise OSError(errno.EINVAL, "Not a regular file or a folder", path)
-            if member.kind == "link" and not _stays_inside(member):
+            if member.kind == "link" and not stays_inside(member.name, member.target):
                 unpacker.left_out[OUTSIDE_LINK].append(member.name)
             else:
                 yield dataclasses.replace(member, name=f"{copy.name}/{member.name}")
@@ -93,15 +93,15 @@ def fetch(backend: Backend, path: str, folder: Path, settings: SandboxSettings) 
     return copy
 
 
-def _stays_inside(link: Member) -> bool:
+def stays_inside(name: str, target: str) -> bool:
     """Whether a link's target has `..` only at its start, and stays within the top folder.
 
     A `..` after a name is refused, since that name could be another link.
     """
-    steps = [step for step in link.target.split("/") if step not in ("", ".")]
+    steps = [step for step in target.split("/") if step not in ("", ".")]
     climbs = steps.count("..")
-    depth = len([step for step in link.name.split("/") if step not in ("", ".")]) - 1
-    is_relative = link.target[:1] not in ("", "/")
+    depth = len([step for step in name.split("/") if step not in ("", ".")]) - 1
+    is_relative = target[:1] not in ("", "/")
     return is_relative and climbs <= depth and ".." not in steps[climbs:]
 
 

@@ -1,29 +1,39 @@
 """Filling /workspace from the user's folder, and getting the work back."""
 
+import errno
 import os
-import shutil
+import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Self
 
 from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.members import Member
+from lockedroom.cases.opening import warn_of_left_out
 from lockedroom.cases.unpacking import Unpacker
-from lockedroom.common.errors import InputError, SandboxError
+from lockedroom.common.errors import InputError, LockedRoomError, SandboxError, describe_error
 from lockedroom.common.logs import log
 from lockedroom.common.settings import WORKSPACE, SandboxSettings, show_size
 from lockedroom.runtime import transfer
 from lockedroom.runtime.base import Backend
-from lockedroom.runtime.patch import make_patch
+from lockedroom.runtime.work import contents
+from lockedroom.runtime.work.patch import make_patch
+from lockedroom.runtime.work.refs import OriginalRefs
+from lockedroom.runtime.work.saver import Saver
+from lockedroom.runtime.work.store import Commits, SavedWork, work_folder
+from lockedroom.runtime.work.tracker import Limits, Tracker
 
 PAGE = 4096
 # Memory that the files must leave for the programs. An emulator keeps its files in memory.
 SPARE_MEMORY = 24 << 20
 # Hard links and sparse files can make /workspace look larger than its space, by this much.
 MAX_EXPANSION = 4
+#: The settings that decide what is copied from the folder, which a resumed run keeps.
+COPY_OPTIONS = ("exclude", "include_secrets", "include_ignored")
+_GIT_LOCK = re.compile(r"\.git/.*\.lock")
+_ONLY_EARLIER_WORK = "The last few seconds of work could not be saved."
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,7 @@ class WorkOutputs:
         return cls(*(None if path is None else Path(path).expanduser() for path in (patch, save)))
 
     def check(self) -> None:
-        """Check the destinations before the run, since a failure at its end would lose the work."""
+        """Check the destinations before the run, so that a mistake shows at once."""
         try:
             self._check()
         except OSError as error:
@@ -69,10 +79,15 @@ class WorkOutputs:
 class Workspace:
     """Keeps a private copy of the user's folder, which is what a patch is made against."""
 
-    def __init__(self, folder: Path, settings: SandboxSettings) -> None:
+    def __init__(
+        self, folder: Path, settings: SandboxSettings, resumed: SavedWork | None = None
+    ) -> None:
         """Copy `settings.workspace` into the run's own `folder`. Raises InputError."""
         self._folder = folder
         self._settings = settings
+        self._resumed = resumed
+        self._saver: Saver | None = None
+        self._is_kept = False
         self._original = folder / "original"
         self._original.mkdir()
         if settings.workspace:
@@ -86,48 +101,141 @@ class Workspace:
             Unpacker(settings.workspace, self._original, settings).write_all(members)
 
     def fill(self, backend: Backend) -> None:
-        everything = Exclusions((), include_secrets=True)
+        """Copy the files in, with any resumed work, and note their state as the baseline."""
+        self._backend = backend
+        self._tracker = Tracker(backend, WORKSPACE, self._original, self._limits)
+        if not (self._settings.workspace or self._resumed):
+            return
+        members = self._original_members()
+        if work := self._resumed:
+            members = contents.overlaid(members, work, work.record.changes)
+            # git would wait in vain for the process that held these.
+            for name in [name for name in work.record.changes if _GIT_LOCK.fullmatch(name)]:
+                del work.record.changes[name]
+            members = [member for member in members if not _GIT_LOCK.fullmatch(member.name)]
+        self._put(WORKSPACE, members)
+        self._tracker.begin()
+
+    def start_saving(self, *, home: str | None = None) -> None:
+        """Save the work in the user's state folder from now on, and the folder `home` with it."""
+        if self._is_kept:
+            return
+        saver = self._open_saver(work_folder())
+        self._is_kept = True
+        if home and not PurePosixPath(home).is_relative_to(WORKSPACE):
+            self._put(home, contents.overlaid([], saver.work, saver.work.record.home))
+            saver.home = Tracker(self._backend, home, self._folder / "empty", self._limits)
+            saver.home.begin()
+        saver.start()
+
+    def diff(self) -> bytes:
+        saver = self._saver or self._open_saver(self._folder)
+        with saver.lock:
+            try:
+                saver.save(thorough=True)
+            except (SandboxError, OSError) as error:
+                if not self._is_kept or self._backend.has_lost_files:
+                    raise SandboxError(describe_error(error)) from None
+                log.warning(f"{_ONLY_EARLIER_WORK} {describe_error(error)}")
+            for remark in contents.remarks(saver.work):
+                log.warning(remark)
+            return b"".join(make_patch(saver.work, contents.patched(saver.work)))
+
+    def finish(self, outputs: WorkOutputs, *, is_interrupted: bool = False) -> None:
+        """Save once more, write `outputs` from the saved work, and say how to apply it."""
+        saver = self._saver
+        if saver is None or not self._is_kept:
+            return
+        saver.stop()
+        self._is_kept = False
+        work, failures = saver.work, list[LockedRoomError]()
         try:
-            backend.put(WORKSPACE, transfer.local_members(self._original, everything))
+            with saver.lock:
+                try:
+                    saver.save(thorough=True)
+                    work.record.state = "interrupted" if is_interrupted else "finished"
+                    work.write_record()
+                except (SandboxError, OSError) as error:
+                    failures.append(SandboxError(f"{_ONLY_EARLIER_WORK} {describe_error(error)}"))
+                for remark in contents.remarks(work):
+                    log.warning(remark)
+                failures += self._write(work, outputs)
+            if not (work.record.changes or work.record.home or failures or self._resumed):
+                work.remove()
+        finally:
+            work.unlock()
+            self._saver = None
+            if work.path.exists():
+                log.warning(_how_to_go_on(work))
+        if failures:
+            raise type(failures[0])(" ".join(map(str, failures)))
+
+    def close(self) -> None:
+        try:
+            self.finish(WorkOutputs())
+        except LockedRoomError as error:
+            log.warning(str(error))
+
+    @property
+    def _limits(self) -> Limits:
+        settings = self._settings
+        is_given = "max_archive_size" in settings.model_fields_set
+        size = settings.max_archive_size if is_given else MAX_EXPANSION * settings.scratch
+        return Limits(size, settings.max_archive_files)
+
+    def _open_saver(self, parent: Path) -> Saver:
+        settings, refs = self._settings, OriginalRefs(self._original)
+        work = self._resumed
+        if work is None:
+            folder = os.path.realpath(settings.workspace) if settings.workspace else None
+            work = SavedWork.create(parent, folder)
+            work.record.commits = Commits(base=refs.head, head=refs.head)
+            work.record.options = settings.model_dump(mode="json", include=set(COPY_OPTIONS))
+        elif refs.head != work.record.commits.base:
+            log.warning(f"{settings.workspace} is at another commit than when this work began.")
+        work.record.state = "running"
+        work.write_record()
+        self._saver = Saver(work, self._tracker, refs)
+        return self._saver
+
+    def _original_members(self) -> list[Member]:
+        return transfer.local_members(self._original, Exclusions((), include_secrets=True))
+
+    def _put(self, path: str, members: list[Member]) -> None:
+        try:
+            self._backend.put(path, members)
         except OSError as error:
             raise InputError(
                 f"Cannot copy {error.filename} into the sandbox: {error.strerror}. "
                 "Raise --scratch, or --exclude it."
             ) from None
 
-    def diff(self, backend: Backend) -> bytes:
-        with self._snapshot(backend) as now:
-            return make_patch(self._original, now)
-
-    def write(self, backend: Backend, outputs: WorkOutputs) -> None:
-        """Write the patch and the copy, both from one reading of the files."""
-        if not (outputs.patch or outputs.save):
-            return
-        with self._snapshot(backend) as now:
+    def _write(self, work: SavedWork, outputs: WorkOutputs) -> Iterator[InputError]:
+        """Write each output, whatever becomes of the other, and yield the failures."""
+        for path, write in ((outputs.patch, _write_patch), (outputs.save, self._write_copy)):
             try:
-                if outputs.patch:
-                    _write_patch(outputs.patch, make_patch(self._original, now))
-                if outputs.save:
-                    _save(now, outputs.save)
+                if path:
+                    write(work, path)
             except OSError as error:
-                raise InputError(f"Cannot write {error.filename}: {error.strerror}.") from None
+                yield InputError(
+                    f"Cannot write {path}: {error.strerror}. "
+                    f"The work is saved. See it with: lockedroom work diff {work.id}"
+                )
 
-    @contextmanager
-    def _snapshot(self, backend: Backend) -> Iterator[Path]:
-        if backend.has_lost_files:
-            raise SandboxError(
-                f"The emulator was restarted, and so lost {WORKSPACE}. Use --shell docker."
+    def _write_copy(self, work: SavedWork, target: Path) -> None:
+        members = contents.overlaid(self._original_members(), work, work.record.changes)
+        target.mkdir(parents=True, exist_ok=True)
+        if any(target.iterdir()):
+            raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
+        with tempfile.TemporaryDirectory(prefix=".lockedroom-", dir=target) as draft:
+            warn_of_left_out(contents.write_copy(members, Path(draft)))
+            for path in list(Path(draft).iterdir()):
+                path.rename(target / path.name)
+        log.warning(f"Saved {WORKSPACE} to {target}.")
+        if any(".git" in member.name.split("/") for member in members):
+            log.warning(
+                "Its .git was writable in the sandbox. Read its config and hooks before using git."
             )
-        settings = self._settings
-        if "max_archive_size" not in settings.model_fields_set:
-            limit = MAX_EXPANSION * (settings.workspace_disk or settings.scratch)
-            settings = settings.model_copy(update={"max_archive_size": limit})
-        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
-            try:
-                copy = transfer.fetch(backend, WORKSPACE, Path(folder), settings)
-            except OSError as error:
-                raise SandboxError(f"Cannot copy {error.filename} out: {error.strerror}.") from None
-            yield copy
 
     def _require_room(self, members: list[Member]) -> None:
         settings = self._settings
@@ -160,20 +268,28 @@ def _exists(path: Path) -> bool:
     return True
 
 
-def _write_patch(path: Path, patch: bytes) -> None:
+def _write_patch(work: SavedWork, path: Path) -> None:
+    """Write the whole patch or nothing, and never over another file."""
+    changes = contents.patched(work)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as file:
-        file.write(patch)
-    log.warning(f"Wrote the patch to {path}." if patch else f"Nothing changed, so {path} is empty.")
+    with tempfile.TemporaryDirectory(prefix=".lockedroom-", dir=path.parent) as folder:
+        draft = Path(folder, "patch")
+        with draft.open("wb") as file:
+            file.writelines(make_patch(work, changes))
+        path.touch(exist_ok=False)
+        draft.replace(path)
+    if changes:
+        log.warning(f"Wrote the patch to {path}.")
+    else:
+        log.warning(f"The files are as they were, so {path} is empty.")
 
 
-def _save(copy: Path, target: Path) -> None:
-    has_repository = next(copy.rglob(".git"), None) is not None
-    target.mkdir(parents=True, exist_ok=True)
-    for source, destination in list(transfer.moves(copy, target)):
-        shutil.move(source, destination)
-    log.warning(f"Saved {WORKSPACE} to {target}.")
-    if has_repository:
-        log.warning(
-            "Its .git was writable in the sandbox. Read its config and hooks before using git."
-        )
+def _how_to_go_on(work: SavedWork) -> str:
+    saved = f"The work is saved as {work.id} ({show_size(work.size)})."
+    if work.record.folder is None:
+        return f"{saved} To see it: lockedroom work diff {work.id}"
+    if contents.has_commits(work):
+        return f"{saved} To apply it: lockedroom work apply {work.id} --branch work-{work.id}"
+    if contents.patched(work):
+        return f"{saved} To apply it: lockedroom work apply {work.id}"
+    return f"{saved} It has nothing to apply. To delete it: lockedroom work remove {work.id}"

@@ -4,7 +4,7 @@ import dataclasses
 import errno
 import os
 import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -79,6 +79,14 @@ class DockerBackend:
     def get(self, path: str, *, contents: bool) -> Generator[Member, None, None]:
         with self._call_slots:
             yield from files.get(self._channel, path, contents=contents)
+
+    def scan(self, path: str, *, unlock: bool) -> Iterator[bytes]:
+        return files.scan(self._channel, path, unlock)
+
+    def pick(
+        self, path: str, wanted: Sequence[tuple[str, str]], *, unlock: bool
+    ) -> Generator[bytes | int, None, None]:
+        return files.pick(self._channel, path, wanted, unlock)
 
     def take_reads(self, *, ask: bool = False) -> Reads | None:
         if self.identity.reads is None:

@@ -48,7 +48,7 @@ from lockedroom.runtime.reads import Reads
 # In the order in which they import each other.
 SUPERVISOR_MODULES = """
     loop capture wire hardening processes ownership limits disk facts calls script control turn bash
-    jobs programs reads main
+    changes jobs programs reads main
 """
 # The supervisor keeps a call's time limit. This is how much longer the host waits for it.
 REPLY_TIMEOUT = 10

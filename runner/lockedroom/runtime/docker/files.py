@@ -4,7 +4,7 @@ import errno
 import io
 import os
 import struct
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,10 @@ from lockedroom.runtime.docker.results import local_errno
 # A member's kind, mode, time and size, and the lengths of its name and its link's target.
 ENTRY = struct.Struct(">BHqQHH")
 KINDS: tuple[Kind, ...] = ("file", "folder", "link", "special")
+# The length of a block from `pick`. Zero or less ends a file, and is its errno, negated.
+LENGTH = struct.Struct(">i")
+LARGEST_BLOCK = 1 << 20
+LONGEST_LISTING = 256 << 20
 SHORT_TIMEOUT = 30
 TRANSFER_TIMEOUT = 900
 # Enough of stderr for a path.
@@ -57,6 +61,32 @@ def get(channel: Channel, path: str, *, contents: bool) -> Generator[Member, Non
             reader = partial(io.BufferedReader, content)
             yield Member(name, KINDS[kind], size, mode, modified, target, reader)
             content.skip()
+
+
+def scan(channel: Channel, path: str, unlock: bool) -> Iterator[bytes]:
+    request = _request("scan", path, TRANSFER_TIMEOUT, unlock=unlock)
+    with channel.open(request, streamed=True) as call:
+        source = io.BufferedReader(_CallOutput(call, path), 1 << 16)
+        while line := source.readline(LONGEST_LISTING):
+            if not line.endswith(b"\n"):
+                raise OSError(errno.EFBIG, "A folder holds too many files", path)
+            yield line
+
+
+def pick(
+    channel: Channel, path: str, wanted: Sequence[tuple[str, str]], unlock: bool
+) -> Generator[bytes | int, None, None]:
+    request = _request("pick", path, TRANSFER_TIMEOUT, files=wanted, unlock=unlock)
+    with channel.open(request, streamed=True) as call:
+        source = io.BufferedReader(_CallOutput(call, path), 1 << 16)
+        while source.peek(1):
+            (size,) = LENGTH.unpack(_read_exactly(source, LENGTH.size))
+            if size > LARGEST_BLOCK:
+                raise channel.fail("it sent a malformed file")
+            if size > 0:
+                yield _read_exactly(source, size)
+            else:
+                yield local_errno(-size) if size else 0
 
 
 def _request(op: str, path: str, timeout: float, **details: object) -> Json:

@@ -11,7 +11,7 @@ import subprocess
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import partial
 from typing import IO, NoReturn
 
@@ -135,6 +135,31 @@ class EmulatedBackend:
             if entry.kind == "folder":
                 entries = self._transfer("scan", inside).entries
                 pending += [(posixpath.join(name, each.name), each) for each in entries]
+
+    def scan(self, path: str, *, unlock: bool) -> Iterator[bytes]:
+        """An emulator keeps no times, so every file has an empty stamp, and is read again."""
+        pending = [""]
+        while pending:
+            folder, listing = pending.pop(), []
+            for entry in self._transfer("scan", posixpath.join(path, folder).rstrip("/")).entries:
+                if entry.kind == "folder":
+                    pending.append(posixpath.join(folder, entry.name))
+                    listing.append((entry.name, "040000", 0, "folder", ""))
+                else:
+                    modes = {"file": "100755" if entry.mode & 0o100 else "100644", "link": "120000"}
+                    mode = modes.get(entry.kind, "special")
+                    listing.append((entry.name, mode, entry.size, "", entry.target))
+            yield f"{json.dumps(folder)}\t{json.dumps(listing)}\n".encode()
+
+    def pick(
+        self, path: str, wanted: Sequence[tuple[str, str]], *, unlock: bool
+    ) -> Generator[bytes | int, None, None]:
+        for name, _ in wanted:
+            try:
+                yield self.read(posixpath.join(path, name), 0, self._settings.scratch)[0]
+                yield 0
+            except OSError as error:
+                yield error.errno or errno.EIO
 
     def take_reads(self, *, ask: bool = False) -> None:
         return None
