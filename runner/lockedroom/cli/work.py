@@ -13,9 +13,12 @@ if TYPE_CHECKING:
     from lockedroom.runtime.work.store import SavedWork
 
 
-@click.group()
+_SUMMARY = "List, show, apply and remove the work that runs have saved."
+
+
+@click.group(help=_SUMMARY, short_help=_SUMMARY)
 def work() -> None:
-    """List, show, apply and remove the work that runs have saved."""
+    pass
 
 
 @work.command("list", cls=Command)

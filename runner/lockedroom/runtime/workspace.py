@@ -122,7 +122,8 @@ class Workspace:
             return
         saver = self._open_saver(work_folder())
         self._is_kept = True
-        if home and not PurePosixPath(home).is_relative_to(WORKSPACE):
+        others = [folder for folder in self._settings.scratch_folders if folder != WORKSPACE]
+        if home and any(map(PurePosixPath(home).is_relative_to, others)):
             self._put(home, contents.overlaid([], saver.work, saver.work.record.home))
             saver.home = Tracker(self._backend, home, self._folder / "empty", self._limits)
             saver.home.begin()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from lockedroom.common.errors import LockedRoomError
 from lockedroom.runtime.work.refs import OriginalRefs
 from lockedroom.runtime.work.store import SavedWork
-from lockedroom.runtime.work.tracker import Tracker
+from lockedroom.runtime.work.tracker import SPECIAL, Tracker
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 2, 7
 # Between those, the pause is this many times as long as the last save took.
@@ -38,10 +38,13 @@ class Saver:
             is_behind = self._files.save(work, record.changes, thorough=thorough) or was_behind
             if is_behind:
                 record.commits = self._refs.commits_in(work)
+            missed = dict(self._files.missed)
             if self.home:
                 is_behind |= self.home.save(work, record.home, thorough=thorough)
-            if is_behind or record.missed != self._files.missed:
-                record.missed = dict(self._files.missed)
+                # Sockets and pipes in the home folder are nobody's work.
+                missed |= {f"~/{n}": why for n, why in self.home.missed.items() if why != SPECIAL}
+            if is_behind or record.missed != missed:
+                record.missed = missed
                 work.write_record()
             self._has_unwritten_changes = False
 

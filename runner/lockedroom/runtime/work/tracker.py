@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from lockedroom.common.errors import SandboxError
 from lockedroom.runtime.base import Backend
@@ -29,7 +30,8 @@ from lockedroom.runtime.work.store import (
 FILES_PER_CALL = 200
 LONGEST_PATH = 2048
 BEING_WRITTEN = "it was being written, so it may be incomplete"
-_UNSAVED_KINDS = {"special": "not a file, folder or link", "sparse": "a large sparse file"}
+SPECIAL = "not a file, folder or link"
+_UNSAVED_KINDS = {"special": SPECIAL, "sparse": "a large sparse file"}
 
 
 class Entry(NamedTuple):
@@ -74,7 +76,8 @@ class Tracker:
         With `thorough`, locked files are unlocked, and git's files are taken even if in flux.
         """
         self._scan(thorough)
-        due, files = list(self._pending.items()), []
+        due = list(self._pending.items())
+        files: list[tuple[str, Entry]] = []
         # If a limit is reached, it is the largest files that are left out.
         for name, entry in sorted(due, key=lambda pair: pair[1].size if pair[1] else -1):
             if entry is None:
@@ -192,7 +195,7 @@ class Tracker:
         return False
 
     def _read_rules(self, folder: str) -> GitIgnoreSpec:
-        patterns = []
+        patterns: list[GitIgnoreSpecPattern] = []
         for name in (".git/info/exclude", ".gitignore"):
             path = real_path(self._original, posixpath.join(folder, name))
             if path and os.path.isfile(path):
