@@ -6,15 +6,12 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import closing
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
 from lockedroom.common.errors import SandboxError
 from lockedroom.runtime.base import Backend
+from lockedroom.runtime.work.ignores import IgnoreRules
 from lockedroom.runtime.work.store import (
     EXECUTABLE,
     FILE,
@@ -61,7 +58,7 @@ class Tracker:
         self._pending: dict[str, Entry | None] = {}
         self._sizes: dict[str, int] = {}
         self._used = 0
-        self._rules_in = cache(self._read_rules)
+        self._ignore_rules = IgnoreRules(original)
 
     def begin(self) -> None:
         """Take what is in the sandbox now as already saved."""
@@ -177,35 +174,11 @@ class Tracker:
         if before == after:
             changes.pop(name, None)
         else:
-            ignored = before is None and self._is_ignored(name)
+            ignored = before is None and self._ignore_rules.cover(name)
             changes[name] = Change(before=before, after=after, ignored=ignored)
         entry = self._pending[name]
         if entry is None or entry.stamp:
             del self._pending[name]
-
-    def _is_ignored(self, name: str) -> bool:
-        """Ask the original's rules, where the deepest .gitignore that has a say decides."""
-        folder = name
-        while folder:
-            folder = posixpath.dirname(folder)
-            if rules := self._rules_in(folder):
-                verdict = rules.check_file(name[len(folder) :].lstrip("/")).include
-                if verdict is not None:
-                    return verdict
-        return False
-
-    def _read_rules(self, folder: str) -> GitIgnoreSpec:
-        patterns: list[GitIgnoreSpecPattern] = []
-        for name in (".git/info/exclude", ".gitignore"):
-            path = real_path(self._original, posixpath.join(folder, name))
-            if path and os.path.isfile(path):
-                for line in path.read_text("utf-8-sig", "surrogateescape").splitlines():
-                    try:
-                        patterns += GitIgnoreSpec.from_lines([line]).patterns
-                    except ValueError:
-                        # git also passes over a pattern that makes no sense.
-                        continue
-        return GitIgnoreSpec(patterns)
 
 
 class _Content:
