@@ -174,7 +174,10 @@ def test_approver_is_asked_about_a_new_command(shop, model):
 
 
 def test_tool_set_without_a_shell_runs_no_command(shop, model):
-    model.will(computed("1234", SUM, "1234"), call("abstain", reason="No shell."))
+    model.will(
+        computed("1234", SUM, "1234"),
+        call("abstain", reason="No shell.", searches=[{"terms": ["total"]}]),
+    )
     investigate(shop, question="?", tools="files", **model.options)
     assert "no tool that could run it" in model.results()[0]["problems"][0]
 
