@@ -9,7 +9,7 @@ from lockedroom import InputError, ModelError, investigate, review
 from lockedroom.agent.outcome import Outcome
 from lockedroom.agent.replay import replay
 from lockedroom.records.trace import read_trace
-from tests.support.helpers import cli, events, results, write_files
+from tests.support.helpers import cli, events, results, write_files, write_zip
 from tests.support.reviewer import entry, submit
 from tests.support.scripted import (
     Raw,
@@ -102,7 +102,9 @@ def test_refused_claim_does_not_get_through_by_being_sent_again(run, model):
 @pytest.mark.slow
 def test_judge_sees_what_was_not_read_and_none_of_the_conversation(run, model, folder):
     write_files(folder, {"broken.pdf": b"%PDF-1.4 cut"})
-    look = reply(tool_call("bash", {"command": "cat note.txt; echo MARK"}), content="MARK")
+    write_zip(folder / "box.zip", {"member.txt": "Read through its archive."})
+    command = "cat note.txt; unzip -p box.zip; echo MARK"
+    look = reply(tool_call("bash", {"command": command}), content="MARK")
     assert run(look, answer(), tools="shell").judged
     (request,) = model.judged
     assert [message["role"] for message in request["messages"]] == ["system", "user"]

@@ -44,7 +44,8 @@ hits. One that gives the answer contradicts the claim, and one on another subjec
 that are not shown could well give the answer, the claim is insufficient. A file with no text could
 hide what is said to be absent, unless the claim is only that no answer was found.
 
-Call submit_judgement once, with a finding for every claim."""
+Call submit_judgement once, with a finding for every claim. Its readers do not see the evidence's
+ids, so in `reason` name a file or a place instead."""
 
 MAX_FILES_LISTED = 30
 MAX_OUTPUT_SHOWN = 4000

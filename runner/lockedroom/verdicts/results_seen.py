@@ -46,7 +46,10 @@ class ResultsSeen:
         """Return the sources that no step opened, as far as that is known."""
         if self._opened is None:
             return []
-        return [name for name in sources.text_files() if name not in self._opened]
+        # Once an archive is opened, its members may be read from a copy.
+        holders = {name: item.file for name, item in sources.items.items()}
+        opened = self._opened
+        return [name for name in sources.text_files() if not opened & {name, holders.get(name)}]
 
     def whole_text(self, sources: Sources) -> dict[str, str] | None:
         """Return the text of each source, if it is short and the agent was shown every line."""
