@@ -84,7 +84,6 @@ def test_files_folder_cannot_be_a_link_to_elsewhere(tmp_path, folder):
 def test_secrets_are_left_out_with_a_note(folder, caplog):
     secrets = {".env": "", "sub/.env.local": "", ".ssh/config": "", "a.pem": KEY, "deploy": KEY}
     secrets |= {".env (1)": "", "config/master.key": "", "wide.pem": KEY.encode("utf-16")}
-    secrets |= {".git/modules/s/config": "url = https://me:token@example.org/s"}
     harmless = {".env.example": "", "cert.pem": "-----BEGIN CERTIFICATE-----", "id_rsa.pub": ""}
     write_files(folder, secrets | harmless)
     assert paths(folder) == sorted([*harmless, "note.txt", "sub/other.txt"])
@@ -108,11 +107,6 @@ def test_exclude_in_case_toml_that_matches_nothing_is_noted(tmp_path, caplog):
     assert "files/a matched nothing" in caplog.text
 
 
-def test_renamed_ssh_key_is_found_in_a_large_folder(folder, monkeypatch):
-    monkeypatch.setattr("lockedroom.cases.scan.FILES_SEARCHED_FOR_KEYS", 0)
-    assert "id_rsa_work" not in paths(write_files(folder, {"id_rsa_work": KEY}))
-
-
 def test_one_large_file_does_not_hide_a_key(folder):
     write_files(folder, {"big": bytes(40 << 20), "deploy": KEY})
     assert "deploy" not in paths(folder)
@@ -128,15 +122,6 @@ def test_link_to_an_excluded_file_shows_nothing(folder):
     (folder / "alias").symlink_to(".env")
     with open_case(folder, SandboxSettings()) as case:
         assert not (case.root / "alias").exists()
-
-
-def test_large_plain_folder_is_not_copied_until_it_must_be(tmp_path):
-    folder = write_files(tmp_path / "c", {f"{n}.txt": "" for n in range(1001)})
-    with open_case(folder, SandboxSettings()) as case:
-        assert (case.root, case.identity.files) == (folder, 1001)
-    os.mkfifo(folder / "pipe")
-    with open_case(folder, SandboxSettings()) as case:
-        assert case.root != folder and not (case.root / "pipe").exists()
 
 
 def test_digest_follows_content_and_not_packing(tmp_path):

@@ -58,6 +58,13 @@ def test_streams_are_recorded_as_turns_with_their_results(connect, model, name):
     assert agent.trace.usage.total_tokens == 200 and not agent.trace.usage.estimated
 
 
+def test_known_secret_is_masked_on_its_way_to_the_provider(connect, model):
+    agent = connect()
+    model.will(reply(content="Hello"))
+    agent.call(messages=[{"role": "user", "content": f"I found {agent.key}."}])
+    assert model.requests[0]["messages"][0]["content"] == "I found WITHHELD_SECRET."
+
+
 def test_history_is_stored_once(connect, model):
     agent, history = connect(), [{"role": "system", "content": "Be brief."}]
     model.always = bash("ls")

@@ -36,3 +36,14 @@ def test_key_made_of_words_is_kept_out_of_errors(model, folder, monkeypatch):
     with pytest.raises(ModelError) as caught:
         investigate(folder, question="Who?", tools="none", **model.options)
     assert "opensesame" not in caught.value.trace.read_text() + str(caught.value)
+
+
+def test_known_secrets_are_masked_for_the_model_and_the_judge(model, folder, monkeypatch):
+    monkeypatch.setenv("LOCKEDROOM_API_KEY", "q7Zr0own4Key9x2")
+    write_files(folder, {".env": "DB_PASSWORD=x9Fk2Lq8Zr4w\n"})
+    model.will(answer())
+    question = "Who has q7Zr0own4Key9x2 and x9Fk2Lq8Zr4w?"
+    assert investigate(folder, question=question, tools="none", **model.options).judged
+    sent = str(model.requests + model.judged)
+    assert "Who has WITHHELD_SECRET and WITHHELD_SECRET?" in sent
+    assert "q7Zr0own4Key9x2" not in sent and "x9Fk2Lq8Zr4w" not in sent

@@ -32,7 +32,7 @@ class Case:
     text_root: Path | None = None
     # Sandboxes ask the kernel which of its files they open.
     watch_reads: bool = False
-    # True for the user's own folder, or one that several runs use: others may open its files.
+    # True for a copy that several runs use: others may open its files.
     has_other_readers: bool = False
     # Every path that was left out, by reason. The identity lists only the first few.
     left_out: dict[str, list[str]] = field(default_factory=dict)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 EXCLUDED = "excluded"
 SECRET = "likely secret"
 TRACE = "earlier trace"
+IGNORED = "ignored by git"
 
 _SECRET_NAMES = (
     *(".env", ".env[ .~_-]*", "*.env", ".envrc"),
@@ -23,26 +24,27 @@ _SECRET_NAMES = (
     *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"),
     *("credentials.json", "secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml"),
     *("master.key", ".ssh", ".gnupg", ".aws", ".kube", ".docker"),
+    *(".dev.vars", ".dev.vars.*", "*.tfvars", "*.tfvars.json", ".mcp.json", "client_secret*.json"),
 )
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)), re.IGNORECASE)
 # Every name above starts or ends like this. Most names do not, and skip the slower pattern.
-_SUSPECT_STARTS = (".", "_", "id_", "credentials", "secrets", "master")
+_SUSPECT_STARTS = (".", "_", "id_", "credentials", "secrets", "master", "client_secret")
 _SUSPECT_ENDS = tuple(name[1:] for name in _SECRET_NAMES if name.startswith("*"))
 _TEMPLATE_ENDS = (".example", ".sample", ".template", ".dist")
-_ALWAYS_OPENED_ENDS = (".pem", "key", ".p8", ".asc", "key.json", "account.json", "config", ".jsonl")
 _MANIFEST_OR_BACKUP = re.compile(rf"[.#]?{re.escape(MANIFEST_NAME)}([~#.].*)?")
-_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----\s+[A-Za-z0-9+/]")
-_REMOTE_WITH_TOKEN = re.compile(rb"url = https?://[^/\s@]*(:[^/\s@]+|[^/\s@]{20})@")
 # A trace, or the report of one that checked a text.
-_TRACE_START = re.compile(
+TRACE_START = re.compile(
     rb'\{"event": "start", "time": [\d.]+, "format": \d+, "lockedroom"'
     rb"|(?i:<!doctype html>)\s*<!-- lockedroom: a checked text -->"
 )
-SEARCHED_SIZE = 16 << 10
 
 
 class Exclusions:
+    """The rules that go by a path alone. `screening` looks inside the files."""
+
     def __init__(self, globs: Sequence[str], include_secrets: bool) -> None:
+        #: The paths that git ignores, where those are left out.
+        self.ignored: set[str] = set()
         self._spec = compile_globs(globs, "--exclude") if globs else None
         self._include_secrets = include_secrets
         self.matched_globs: set[int | None] = set()
@@ -58,31 +60,24 @@ class Exclusions:
             self.matched_globs.add(match.index)
             if match.include:
                 return EXCLUDED
-        lower = name.lower()
-        is_suspect = lower.startswith(_SUSPECT_STARTS) or lower.endswith(_SUSPECT_ENDS)
-        if is_suspect and _SECRET_NAME.match(name) and not lower.endswith(_TEMPLATE_ENDS):
-            return None if self._include_secrets else SECRET
-        return None
+        if not self._include_secrets and has_secret_name(name):
+            return SECRET
+        return IGNORED if self.ignored and folder + name in self.ignored else None
 
-    def reason_in_content(self, path: str, *, thorough: bool) -> str | None:
-        """Return why the file is left out for its content (a secret or a trace), or None.
+    def covers(self, path: str) -> bool:
+        """Whether the file at `path`, or a folder above it, is excluded or has a secret's name."""
+        folder = ""
+        for name in path.split("/"):
+            if self.reason(folder, name, folder + name != path) in (EXCLUDED, SECRET):
+                return True
+            folder += f"{name}/"
+        return False
 
-        Opening every file of a large case would take too long, so unless `thorough` is set, only
-        files with likely names are opened.
-        """
-        is_likely = path.endswith(_ALWAYS_OPENED_ENDS) or "/id_" in path[-40:]
-        if self._include_secrets or not (thorough or is_likely):
-            return None
-        # Without its NULs, a key that was saved as UTF-16 reads like any other.
-        start = _read_head(path).replace(b"\0", b"")
-        if _TRACE_START.match(start):
-            return TRACE
-        # Service-account files keep their key in a JSON string.
-        has_key = b"PRIVATE KEY" in start and _PRIVATE_KEY.search(start.replace(b"\\n", b"\n"))
-        has_token = (
-            "/.git/" in path and path.endswith("config") and _REMOTE_WITH_TOKEN.search(start)
-        )
-        return SECRET if has_key or has_token else None
+
+def has_secret_name(name: str) -> bool:
+    lower = name.lower()
+    is_suspect = lower.startswith(_SUSPECT_STARTS) or lower.endswith(_SUSPECT_ENDS)
+    return is_suspect and bool(_SECRET_NAME.match(name)) and not lower.endswith(_TEMPLATE_ENDS)
 
 
 def compile_globs(globs: Sequence[str], flag: str) -> "GitIgnoreSpec":
@@ -97,13 +92,13 @@ def compile_globs(globs: Sequence[str], flag: str) -> "GitIgnoreSpec":
 
 
 def is_trace(path: str) -> bool:
-    return _TRACE_START.match(_read_head(path)) is not None
+    return TRACE_START.match(_read_head(path)) is not None
 
 
 def _read_head(path: str) -> bytes:
     try:
         with open(path, "rb", buffering=0) as file:
-            return file.read(SEARCHED_SIZE)
+            return file.read(1024)
     except OSError:
         return b""
 

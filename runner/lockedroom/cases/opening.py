@@ -6,16 +6,15 @@ from pathlib import Path
 from lockedroom.cases import archives
 from lockedroom.cases.case import Case
 from lockedroom.cases.databases import write_ahead_log
-from lockedroom.cases.exclusions import EXCLUDED, SECRET, TRACE, Exclusions
+from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.manifest import MANIFEST_NAME, Manifest, load_manifest
-from lockedroom.cases.scan import FILES_SEARCHED_FOR_KEYS
-from lockedroom.cases.staging import copy_file, make_folder, require_disk, stage
+from lockedroom.cases.screened import screened_copy, warn_of_left_out
+from lockedroom.cases.staging import copy_file, describe_copy, make_folder, require_disk
 from lockedroom.common import bundled
 from lockedroom.common.directories import RunDirectory
 from lockedroom.common.errors import InputError, suggest
 from lockedroom.common.logs import log
 from lockedroom.common.settings import CASE_FILES, SandboxSettings
-from lockedroom.common.text import counted
 from lockedroom.records.environment import CaseIdentity
 
 CaseSource = str | os.PathLike[str]
@@ -78,22 +77,27 @@ def _open(path: Path, is_bundled: bool, settings: SandboxSettings, directory: Ru
         globs += manifest.exclude
         if (folder / "files").is_dir():
             folder = _inside(folder, "files")
-    holds_cache = directory.path.is_relative_to(folder)
-    cache = [f"/{directory.path.parents[1].relative_to(folder)}/"] if holds_cache else []
-
-    exclusions = Exclusions([*globs, *cache], settings.include_secrets)
-    is_ours = folder.is_relative_to(directory.path)
-    contents = stage(folder, exclusions, directory.path / "files", is_ours=is_ours)
-    for reason, paths in contents.left_out.items():
-        left_out.setdefault(reason, []).extend(paths)
     warn_of_left_out(left_out)
+    exclusions = Exclusions(globs, settings.include_secrets)
+    is_workspace = bool(settings.workspace) and Path(settings.workspace or "").resolve() == path
+    copy = screened_copy(
+        folder,
+        directory.path / "files",
+        exclusions,
+        search=not (settings.include_secrets or is_bundled),
+        skip_ignored=is_workspace and not settings.include_ignored,
+        is_ours=folder.is_relative_to(directory.path),
+        rename=True,
+    )
+    # A workspace gives the same notes when it is copied.
+    if not is_workspace:
+        copy.warn()
+    for reason, paths in copy.left_out.items():
+        left_out.setdefault(reason, []).extend(paths)
+    contents = describe_copy(copy.root)
     for index, glob in enumerate(globs):
         if index not in exclusions.matched_globs and not settings.workspace:
             log.warning(f"Excluding {glob} matched nothing. Paths start at {CASE_FILES}.")
-    if contents.files > FILES_SEARCHED_FOR_KEYS and not settings.include_secrets:
-        log.warning(
-            f"Past {FILES_SEARCHED_FOR_KEYS:,} files, secrets are recognised by name alone."
-        )
     if not contents.files:
         cause = "Every file was left out of" if left_out else "There are no files in"
         raise InputError(f"{cause} {path}. Name a folder, archive or file with something to read.")
@@ -114,7 +118,6 @@ def _open(path: Path, is_bundled: bool, settings: SandboxSettings, directory: Ru
         schema_path,
         is_bundled,
         directory,
-        has_other_readers=not contents.root.is_relative_to(directory.path),
         left_out=left_out,
     )
 
@@ -151,16 +154,3 @@ def _inside(folder: Path, relative: str) -> Path:
     if not path.is_relative_to(folder):
         raise InputError(f"The case's '{relative}' leads outside its folder. Move it inside.")
     return path
-
-
-def warn_of_left_out(left_out: dict[str, list[str]]) -> None:
-    for reason, paths in left_out.items():
-        if reason == EXCLUDED:
-            continue
-        names = ", ".join(paths[:5]) + (", ..." if len(paths) > 5 else "")
-        remedy = (
-            " To show them to the model, pass --include-secrets."
-            if reason in (SECRET, TRACE)
-            else ""
-        )
-        log.warning(f"Left out {counted(len(paths), 'path')} ({reason}): {names}.{remedy}")

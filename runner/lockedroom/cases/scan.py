@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from lockedroom.cases.exclusions import Exclusions
+from lockedroom.cases.exclusions import EXCLUDED, Exclusions
 from lockedroom.common.errors import InputError
 
 SPECIAL = "socket, pipe or device"
@@ -15,9 +15,6 @@ OUTSIDE_LINK = "link that leads outside the case"
 MOUNT = "mount point"
 UNREADABLE = "unreadable"
 MAX_DEPTH = 256
-FILES_SEARCHED_FOR_KEYS = 1000
-
-_WORLD_READ_EXECUTE = stat.S_IROTH | stat.S_IXOTH
 
 
 class DirectoryScan:
@@ -26,19 +23,17 @@ class DirectoryScan:
     Memory use grows only with the paths that are left out.
     """
 
-    def __init__(self, root: Path, exclusions: Exclusions) -> None:
+    def __init__(self, root: Path, exclusions: Exclusions, skip: Path | None = None) -> None:
+        """`skip` is a folder of our own, which is excluded if it is inside `root`."""
+        self._skip = str(skip)
         self.root = root
         self.exclusions = exclusions
         self.left_out: dict[str, list[str]] = defaultdict(list)
-        # Whether the sandbox's user can read everything that is kept, without a copy.
-        self.usable = True
-        self._files = 0
         self._mounts = _mount_points()
 
     def entries(self) -> Iterator[tuple[str, os.stat_result]]:
         """Yield the relative path and status of each folder, regular file and link kept."""
         top = self.root.stat()
-        self.usable &= top.st_mode & _WORLD_READ_EXECUTE == _WORLD_READ_EXECUTE
         pending = [""]
         while pending:
             folder = pending.pop()
@@ -87,24 +82,18 @@ class DirectoryScan:
         if path in self._mounts:
             return MOUNT
         if stat.S_ISREG(mode):
-            if not mode & stat.S_IROTH:
-                self.usable = False
-            self._files += 1
-            return self.exclusions.reason(folder, name, False) or self.exclusions.reason_in_content(
-                path, thorough=self._files <= FILES_SEARCHED_FOR_KEYS
-            )
+            return self.exclusions.reason(folder, name, False)
         if stat.S_ISDIR(mode):
+            if path == self._skip:
+                return EXCLUDED
             # Where the system lists no mounts, detect them by a change of device.
             if not self._mounts and status.st_dev != device:
                 return MOUNT
-            self.usable &= mode & _WORLD_READ_EXECUTE == _WORLD_READ_EXECUTE
             return self.exclusions.reason(folder, name, True)
         if not stat.S_ISLNK(mode):
             return SPECIAL
-        target = self.link_target(folder + name)
-        if target is None:
+        if self.link_target(folder + name) is None:
             return OUTSIDE_LINK
-        self.usable &= target == os.path.normpath(os.readlink(path))
         return self.exclusions.reason(folder, name, False)
 
 

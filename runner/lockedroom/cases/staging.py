@@ -1,10 +1,12 @@
-"""Choosing between the user's folder itself and a clean copy of it, and making the copy."""
+"""Copying a folder's files, and describing the copy."""
 
 import hashlib
 import os
 import shutil
 import stat
+import time
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -15,10 +17,11 @@ from lockedroom.common.errors import InputError
 from lockedroom.common.settings import show_size
 from lockedroom.common.text import encoding_of_names, well_formed
 
-# A case this small is always copied, so files added to the folder later cannot reach the agent.
+# A case this small is identified by its contents, and a larger one by its sizes and times.
 SMALL_FILES = 1000
 SMALL_SIZE = 32 << 20
 SPARE_DISK = 256 << 20
+SETTLING_SECONDS = 2
 
 
 @dataclass
@@ -29,28 +32,10 @@ class Contents:
     sample: str | None = None
     digest: str = ""
     file_digests: dict[str, str] = field(default_factory=dict)
-    left_out: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def is_small(self) -> bool:
         return self.files <= SMALL_FILES and self.size <= SMALL_SIZE
-
-
-def stage(folder: Path, exclusions: Exclusions, spare: Path, *, is_ours: bool) -> Contents:
-    """Return the contents of `folder`, or of a clean copy that is made at `spare`.
-
-    It is copied if it is small, has files to leave out, or cannot be used as it is.
-    """
-    scan = DirectoryScan(folder, exclusions)
-    contents = _measure(scan)
-    if contents.is_small or scan.left_out or not scan.usable:
-        if not is_ours:
-            require_disk(spare.parent, contents.size)
-        scan = DirectoryScan(folder, exclusions)
-        _copy(scan, spare, link=is_ours)
-        contents = describe_copy(spare)
-    contents.left_out = {reason: sorted(paths) for reason, paths in scan.left_out.items()}
-    return contents
 
 
 def describe_copy(root: Path) -> Contents:
@@ -106,31 +91,62 @@ def _digest_contents(contents: Contents) -> None:
     contents.digest = f"sha256:{whole.hexdigest()}"
 
 
-def _copy(scan: DirectoryScan, target: Path, *, link: bool) -> None:
+def copy_tree(
+    scan: DirectoryScan, target: Path, *, link: bool, rename: bool
+) -> Iterator[tuple[str, str | None]]:
+    """Copy what `scan` keeps, and yield each file's path in `target` once it is there.
+
+    With it comes a string that changes whenever the original does, or None if none can be given.
+    `link` makes hard links, for files of our own. `rename` replaces names that are not UTF-8.
+    """
+    entries = list(scan.entries())
+    if not link:
+        require_disk(target.parent, sum(status.st_size for _, status in entries))
     make_folder(target)
-    folder_times = {target: scan.root.stat().st_mtime_ns}
     new_names = cache(lambda: _readable_names(scan.root))
 
     def readable(path: str) -> str:
-        if well_formed(path) == path:
+        if not rename or well_formed(path) == path:
             return path
         return "/".join(new_names().get(name, name) for name in path.split("/"))
 
-    for relative, status in scan.entries():
-        source, copy = scan.root / relative, target / readable(relative)
+    for relative, status in entries:
+        name = readable(relative)
+        source, copy = f"{scan.root}/{relative}", f"{target}/{name}"
         if stat.S_ISDIR(status.st_mode):
-            make_folder(copy)
-            folder_times[copy] = status.st_mtime_ns
+            make_folder(Path(copy))
         elif stat.S_ISLNK(status.st_mode):
-            copy.symlink_to(readable(scan.link_target(relative) or "."))
+            written = os.readlink(source)
+            if not link_stays_inside(relative, written):
+                written = scan.link_target(relative) or "."
+            os.symlink(readable(written), copy)
         elif link:
-            copy.hardlink_to(source)
-        elif not copy_file(source, copy):
+            os.link(source, copy)
+            yield name, None
+        elif copied := copy_file(source, copy):
+            # A file that has just changed can change again within one tick of its clock.
+            is_settled = time.time() - copied.st_ctime > SETTLING_SECONDS
+            details = f"{copied.st_ino} {copied.st_size} {copied.st_mtime_ns} {copied.st_ctime_ns}"
+            yield name, f"{details} {name}" if is_settled else None
+        else:
             scan.left_out[UNREADABLE].append(relative)
-    for folder, modified in folder_times.items():
-        os.utime(folder, ns=(modified, modified))
+    for relative, status in [("", scan.root.stat()), *entries]:
+        if stat.S_ISDIR(status.st_mode):
+            os.utime(target / readable(relative), ns=(status.st_mtime_ns, status.st_mtime_ns))
     for paths in scan.left_out.values():
         paths[:] = map(readable, paths)
+
+
+def link_stays_inside(name: str, target: str) -> bool:
+    """Whether a link's target has `..` only at its start, and stays within the top folder.
+
+    A `..` after a name is refused, since that name could be another link.
+    """
+    steps = [step for step in target.split("/") if step not in ("", ".")]
+    climbs = steps.count("..")
+    depth = len([step for step in name.split("/") if step not in ("", ".")]) - 1
+    is_relative = target[:1] not in ("", "/")
+    return is_relative and climbs <= depth and ".." not in steps[climbs:]
 
 
 def _readable_names(root: Path) -> dict[str, str]:
@@ -150,19 +166,22 @@ def _readable_names(root: Path) -> dict[str, str]:
     return new_names
 
 
-def copy_file(source: Path, copy: Path) -> bool:
-    """Copy a file with its time. Return False if `source` is not a readable regular file."""
+def copy_file(source: str | Path, copy: str | Path) -> os.stat_result | None:
+    """Copy a file with its time. Return its status afterwards, or None if it cannot be read."""
     try:
         # It may have been swapped for a link or a pipe since the scan.
         fd = os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
-        return False
-    with open(fd, "rb") as reader:
+        return None
+    try:
         status = os.fstat(fd)
         if not stat.S_ISREG(status.st_mode):
-            return False
-        with copy.open("xb") as writer:
-            shutil.copyfileobj(reader, writer)
-    copy.chmod(readable_mode(status.st_mode))
-    os.utime(copy, ns=(status.st_mtime_ns, status.st_mtime_ns))
-    return True
+            return None
+        with open(copy, "xb") as writer:
+            while block := os.read(fd, 64 << 10):
+                writer.write(block)
+        os.chmod(copy, readable_mode(status.st_mode))
+        os.utime(copy, ns=(status.st_mtime_ns, status.st_mtime_ns))
+        return os.fstat(fd)
+    finally:
+        os.close(fd)

@@ -179,6 +179,7 @@ class SandboxSettings(BaseModel):
         traits=[Trait.HARMLESS],
     )
     include_secrets: bool = declare(False, "Files", "Keep .env files and private keys in the case.")
+    include_ignored: bool = declare(False, "Files", "Keep what git ignores in the workspace.")
     max_archive_size: Size = declare(
         8 << 30, "Files", "The most that an archive may unpack to.", "SIZE", ge=1
     )
@@ -366,6 +367,7 @@ class SandboxOptions(TypedDict, total=False):
     copy_files: bool
     exclude: Sequence[str]
     include_secrets: bool
+    include_ignored: bool
     extract: bool | None
     max_archive_size: int | str
     max_archive_files: int

@@ -13,7 +13,7 @@ from lockedroom.common.settings import Api
 from lockedroom.gateway.policy import GatewayApi, Refusal
 from lockedroom.models.apis import APIS
 from lockedroom.models.providers import OTHER_SERVER, Endpoint
-from lockedroom.models.secrets import credentials, real_keys
+from lockedroom.models.secrets import credentials, mask_request, real_keys
 
 MAX_REPLY = 64 << 20
 MAX_ERROR = 64 << 10
@@ -96,7 +96,7 @@ class Upstream:
         request = self._client.build_request(
             "POST",
             url,
-            content=json.dumps(self._pinned(api, body, room)),
+            content=mask_request(json.dumps(self._pinned(api, body, room)).encode(), self.endpoint),
             headers=self._headers(api),
             timeout=httpx2.Timeout(max(seconds, 0.1), connect=10),
         )

@@ -9,11 +9,13 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
+from lockedroom.cases.screening.known import add_own_keys
 from lockedroom.common.jsonish import Json
 from lockedroom.models import failures
 from lockedroom.models.apis import APIS
 from lockedroom.models.failures import Transient
 from lockedroom.models.providers import Endpoint, public_address
+from lockedroom.models.secrets import mask_request, real_keys
 
 TIMEOUT = httpx2.Timeout(600, connect=10)
 
@@ -21,6 +23,7 @@ TIMEOUT = httpx2.Timeout(600, connect=10)
 class Client:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
+        add_own_keys(real_keys(endpoint))
         self.has_answered = False
         connect = {"openai": _openai, "anthropic": _anthropic}[APIS[endpoint.api].sdk]
         # An SDK takes longer to load than a sandbox to start, so it loads in the background.
@@ -32,6 +35,7 @@ class Client:
         """Send one request, and return the body of its reply. Raises ModelError."""
         address = public_address(self._endpoint.url)
         sdk, client = self._loaded.result()
+        body = mask_request(body, self._endpoint)
         try:
             reply = client.post(APIS[self._endpoint.api].path, content=body, cast_to=object)
         except sdk.APIStatusError as error:

@@ -1,9 +1,11 @@
-"""Keeping keys out of traces and error messages."""
+"""Keeping keys out of traces, error messages and requests."""
 
+import json
 import os
 import re
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from lockedroom.cases.screening.known import known_secrets
 from lockedroom.models.providers import OWN_KEY_VARIABLE, PROVIDERS, Endpoint
 
 SHORTEST_KEY = 8
@@ -32,6 +34,15 @@ def real_keys(endpoint: Endpoint | None = None) -> list[str]:
     A placeholder such as `anything` is left out, since the user's files may hold the same word.
     """
     return [value for value in credentials(endpoint) if _looks_real(value)]
+
+
+def mask_request(body: bytes, endpoint: Endpoint) -> bytes:
+    """Replace each known secret in a JSON request. Every request to a provider passes here."""
+    secrets = {*real_keys(endpoint), *map(os.fsdecode, known_secrets())}
+    for secret in sorted(secrets, key=len, reverse=True):
+        for spelling in {json.dumps(secret), json.dumps(secret, ensure_ascii=False)}:
+            body = body.replace(os.fsencode(spelling[1:-1]), b"WITHHELD_SECRET")
+    return body
 
 
 def _looks_real(value: str) -> bool:

@@ -14,6 +14,7 @@ from typing import Self
 from lockedroom.cases import Case, CaseSource, open_case
 from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.opening import DIRECTORY_KIND, empty_case
+from lockedroom.cases.screened import screened_copy
 from lockedroom.common.directories import RunDirectory
 from lockedroom.common.errors import InputError, LockedRoomError, SandboxError
 from lockedroom.common.logs import log, run_id, timed
@@ -133,9 +134,15 @@ class SandboxSession:
         self.backend.put(self.locate(path), [transfer.bytes_member(as_bytes(data))])
 
     def upload(self, host_path: PathLike, path: PathLike) -> None:
-        exclusions = Exclusions((), self.settings.include_secrets)
-        members = transfer.local_members(Path(_as_text(host_path)).expanduser(), exclusions)
-        self.backend.put(self.locate(path), members)
+        source, search = Path(_as_text(host_path)).expanduser(), not self.settings.include_secrets
+        with RunDirectory.create(DIRECTORY_KIND) as directory:
+            if os.path.isdir(source):
+                exclusions = Exclusions((), self.settings.include_secrets)
+                copy = screened_copy(source, directory.path / "files", exclusions, search=search)
+                copy.warn()
+                source = copy.root
+            everything = Exclusions((), include_secrets=True)
+            self.backend.put(self.locate(path), transfer.local_members(source, everything))
 
     def download(self, path: PathLike, host_path: PathLike) -> None:
         target = Path(_as_text(host_path)).expanduser()

@@ -15,9 +15,9 @@ from typing import IO
 
 from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.members import Kind, Member
-from lockedroom.cases.opening import warn_of_left_out
 from lockedroom.cases.scan import OUTSIDE_LINK, DirectoryScan
-from lockedroom.cases.staging import readable_mode
+from lockedroom.cases.screened import warn_of_left_out
+from lockedroom.cases.staging import link_stays_inside, readable_mode
 from lockedroom.cases.unpacking import Unpacker
 from lockedroom.common.errors import InputError
 from lockedroom.common.settings import SandboxSettings
@@ -43,7 +43,7 @@ def local_members(path: Path, exclusions: Exclusions) -> list[Member]:
         members = [_local_member(scan.root, "", status)]
         for name, its_status in scan.entries():
             member = _local_member(scan.root / name, name, its_status)
-            if member.kind == "link" and not stays_inside(member.name, member.target):
+            if member.kind == "link" and not link_stays_inside(member.name, member.target):
                 member = dataclasses.replace(member, target=scan.link_target(name) or ".")
             members.append(member)
     except OSError as error:
@@ -77,7 +77,7 @@ def fetch(backend: Backend, path: str, folder: Path, settings: SandboxSettings) 
         for member in members:
             if member.kind == "special" and not member.name:
                 raise OSError(errno.EINVAL, "Not a regular file or a folder", path)
-            if member.kind == "link" and not stays_inside(member.name, member.target):
+            if member.kind == "link" and not link_stays_inside(member.name, member.target):
                 unpacker.left_out[OUTSIDE_LINK].append(member.name)
             else:
                 yield dataclasses.replace(member, name=f"{copy.name}/{member.name}")
@@ -91,18 +91,6 @@ def fetch(backend: Backend, path: str, folder: Path, settings: SandboxSettings) 
         }
     )
     return copy
-
-
-def stays_inside(name: str, target: str) -> bool:
-    """Whether a link's target has `..` only at its start, and stays within the top folder.
-
-    A `..` after a name is refused, since that name could be another link.
-    """
-    steps = [step for step in target.split("/") if step not in ("", ".")]
-    climbs = steps.count("..")
-    depth = len([step for step in name.split("/") if step not in ("", ".")]) - 1
-    is_relative = target[:1] not in ("", "/")
-    return is_relative and climbs <= depth and ".." not in steps[climbs:]
 
 
 def moves(source: Path, target: Path, *, is_top: bool = True) -> Iterator[tuple[Path, Path]]:

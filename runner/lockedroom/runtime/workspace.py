@@ -11,8 +11,7 @@ from typing import Self
 
 from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.members import Member
-from lockedroom.cases.opening import warn_of_left_out
-from lockedroom.cases.unpacking import Unpacker
+from lockedroom.cases.screened import ScreenedCopy, screened_workspace, warn_of_left_out
 from lockedroom.common.errors import InputError, LockedRoomError, SandboxError, describe_error
 from lockedroom.common.logs import log
 from lockedroom.common.settings import WORKSPACE, SandboxSettings, show_size
@@ -90,20 +89,19 @@ class Workspace:
         self._is_kept = False
         self._original = folder / "original"
         self._original.mkdir()
+        self._screened = ScreenedCopy(self._original)
         if settings.workspace:
             if not os.path.isdir(settings.workspace):
                 raise InputError(
                     f"--workspace {settings.workspace} is not a folder. Check the path."
                 )
-            exclusions = Exclusions(settings.exclude, settings.include_secrets)
-            members = transfer.local_members(Path(settings.workspace), exclusions)
-            self._require_room(members)
-            Unpacker(settings.workspace, self._original, settings).write_all(members)
+            self._screened = screened_workspace(Path(settings.workspace), self._original, settings)
+            self._require_room(self._original_members())
 
     def fill(self, backend: Backend) -> None:
         """Copy the files in, with any resumed work, and note their state as the baseline."""
         self._backend = backend
-        self._tracker = Tracker(backend, WORKSPACE, self._original, self._limits)
+        self._tracker = Tracker(backend, WORKSPACE, self._screened, self._limits)
         if not (self._settings.workspace or self._resumed):
             return
         members = self._original_members()
@@ -125,7 +123,9 @@ class Workspace:
         others = [folder for folder in self._settings.scratch_folders if folder != WORKSPACE]
         if home and any(map(PurePosixPath(home).is_relative_to, others)):
             self._put(home, contents.overlaid([], saver.work, saver.work.record.home))
-            saver.home = Tracker(self._backend, home, self._folder / "empty", self._limits)
+            saver.home = Tracker(
+                self._backend, home, ScreenedCopy(self._folder / "empty"), self._limits
+            )
             saver.home.begin()
         saver.start()
 

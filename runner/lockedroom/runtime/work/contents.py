@@ -10,9 +10,20 @@ from typing import IO
 
 from lockedroom.cases.members import Member
 from lockedroom.cases.scan import OUTSIDE_LINK
+from lockedroom.cases.screened import masks_of, unmask
+from lockedroom.cases.screening.rules import PLACEHOLDER
+from lockedroom.cases.staging import link_stays_inside
 from lockedroom.common.text import counted, printable
-from lockedroom.runtime.transfer import stays_inside
-from lockedroom.runtime.work.store import EXECUTABLE, FOLDER, LINK, Change, SavedWork, Version
+from lockedroom.runtime.work.store import (
+    EXECUTABLE,
+    FOLDER,
+    LINK,
+    Change,
+    SavedWork,
+    Version,
+    blocks_of,
+    real_path,
+)
 
 NAMES_SHOWN = 5
 
@@ -20,9 +31,9 @@ NAMES_SHOWN = 5
 def patched(work: SavedWork) -> dict[str, Change]:
     """Return the changes that a patch holds."""
     return {
-        name: change
+        name: _unmasked(work, name, change)
         for name, change in _outside_git(work)
-        if not (change.ignored or _leads_outside(work, name, change))
+        if not (change.ignored or change.withheld or _leads_outside(work, name, change))
     }
 
 
@@ -39,6 +50,8 @@ def remarks(work: SavedWork, *, of_commits: bool = True) -> list[str]:
     for name, change in _outside_git(work):
         if change.ignored:
             groups["The patch leaves out", "new, and ignored by git"].append(name)
+        elif change.withheld:
+            groups["The patch leaves out", "it would replace what was withheld"].append(name)
         elif _leads_outside(work, name, change):
             groups["The patch leaves out", OUTSIDE_LINK].append(name)
     lines = [
@@ -78,7 +91,7 @@ def write_copy(members: list[Member], target: Path) -> dict[str, list[str]]:
     steps = [(_make_folders, member) for member in members]
     steps += [(_make_entry, member) for member in members if member.kind != "folder"]
     for make, member in steps:
-        if member.kind == "link" and not stays_inside(member.name, member.target):
+        if member.kind == "link" and not link_stays_inside(member.name, member.target):
             if make is _make_entry:
                 left_out[OUTSIDE_LINK].append(member.name)
             continue
@@ -87,6 +100,23 @@ def write_copy(members: list[Member], target: Path) -> dict[str, list[str]]:
         except (FileExistsError, NotADirectoryError):
             left_out["its name clashes with another"].append(member.name)
     return left_out
+
+
+def _unmasked(work: SavedWork, name: str, change: Change) -> Change:
+    """Put the user's values back on both sides, so that the patch applies to the real file."""
+    before, after, folder = change.before, change.after, work.record.folder
+    if not (before and after and folder and before.blob and after.blob):
+        return change
+    if not any(PLACEHOLDER in block for block in blocks_of(work.blob(before))):
+        return change
+    path = real_path(Path(folder), name)
+    masks = masks_of(path, name) if path else {}
+
+    def restored(version: Version) -> Version:
+        with work.blob(version).open("rb") as lines:
+            return work.add(version.mode, (unmask(line, masks) for line in lines))
+
+    return Change(before=restored(before), after=restored(after))
 
 
 def _make_folders(member: Member, path: Path) -> None:
@@ -127,4 +157,6 @@ def _outside_git(work: SavedWork) -> Iterator[tuple[str, Change]]:
 
 def _leads_outside(work: SavedWork, name: str, change: Change) -> bool:
     after = change.after
-    return after is not None and after.mode == LINK and not stays_inside(name, work.target(after))
+    return (
+        after is not None and after.mode == LINK and not link_stays_inside(name, work.target(after))
+    )

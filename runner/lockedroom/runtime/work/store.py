@@ -47,6 +47,8 @@ class Change(BaseModel, frozen=True):
     after: Version | None = None
     #: The file is new, and the original's ignore rules cover it.
     ignored: bool = False
+    #: The change would overwrite or delete something that the agent was not shown.
+    withheld: bool = False
 
 
 class Commits(BaseModel):
@@ -143,7 +145,7 @@ class SavedWork:
         return os.fsdecode(self.blob(link).read_bytes())
 
     def add(self, mode: str, blocks: Iterable[bytes]) -> Version:
-        draft, digest = self.path / "blob.part", hashlib.sha256()
+        draft, digest = self.path / f"blob-{os.getpid()}.part", hashlib.sha256()
         try:
             with draft.open("wb") as file:
                 for block in blocks:

@@ -6,9 +6,9 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple
 
+from lockedroom.cases.screened import ScreenedCopy
 from lockedroom.common.errors import SandboxError
 from lockedroom.runtime.base import Backend
 from lockedroom.runtime.work.ignores import IgnoreRules
@@ -47,7 +47,7 @@ class Limits(NamedTuple):
 class Tracker:
     """Keeps `changes` equal to how `root` in the sandbox differs from `original` on the host."""
 
-    def __init__(self, backend: Backend, root: str, original: Path, limits: Limits) -> None:
+    def __init__(self, backend: Backend, root: str, original: ScreenedCopy, limits: Limits) -> None:
         self.root = root
         #: Each path whose last state could not be saved, and why.
         self.missed: dict[str, str] = {}
@@ -58,7 +58,7 @@ class Tracker:
         self._pending: dict[str, Entry | None] = {}
         self._sizes: dict[str, int] = {}
         self._used = 0
-        self._ignore_rules = IgnoreRules(original)
+        self._ignore_rules = IgnoreRules(original.root)
 
     def begin(self) -> None:
         """Take what is in the sandbox now as already saved."""
@@ -167,7 +167,7 @@ class Tracker:
         if name in changes:
             before = changes[name].before
         else:
-            path = real_path(self._original, name)
+            path = real_path(self._original.root, name)
             before = work.add_path(path) if path and os.path.lexists(path) else None
         if after is None or before == after:
             self._reserve(name, 0)
@@ -175,7 +175,9 @@ class Tracker:
             changes.pop(name, None)
         else:
             ignored = before is None and self._ignore_rules.cover(name)
-            changes[name] = Change(before=before, after=after, ignored=ignored)
+            content = work.blob(after) if after and after.mode in (FILE, EXECUTABLE) else None
+            withheld = self._original.would_lose_secrets(name, content)
+            changes[name] = Change(before=before, after=after, ignored=ignored, withheld=withheld)
         entry = self._pending[name]
         if entry is None or entry.stamp:
             del self._pending[name]
