@@ -1,14 +1,16 @@
 """Large folders and large files."""
 
+import shutil
 import subprocess
 import tempfile
+import time
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from benchmarks.measuring import row, seconds, seconds_and_growth
-from lockedroom import Sandbox
 from lockedroom.cases import open_case
+from lockedroom.cases.staging import SETTLING_SECONDS
 from lockedroom.common.settings import SandboxSettings
 from lockedroom.documents.catalog import Sources
 from lockedroom.verdicts.citations import CitationChecker
@@ -30,30 +32,22 @@ def opening(folder: Path, files: int) -> None:
         path.write_bytes(LINE * 140)
     subprocess.run(["sync"], check=True)
 
-    def to_first_result(case: Path | str) -> tuple[float, float]:
-        boxes = []
-        measured = seconds_and_growth(lambda: boxes.append(Sandbox(case)) or boxes[0].run("ls"))
-        boxes[0].close()
-        return measured
+    time.sleep(SETTLING_SECONDS)
 
-    find = ["find", folder, "-printf", "%s %m\n"]
-    rounds = [
-        (
-            seconds(lambda: subprocess.run(find, stdout=subprocess.DEVNULL, check=True)),
-            to_first_result("thornwood")[0],
-            *to_first_result(folder),
-        )
-        for _ in range(7)
-    ]
-    found, start, opened, growth = map(median, zip(*rounds, strict=True))
-    ratio = f"{(opened - start) / found:.1f} times find"
+    def open_it() -> float:
+        with ExitStack() as stack:
+            return seconds(lambda: stack.enter_context(open_case(folder, SandboxSettings())))
+
+    grep = seconds(lambda: subprocess.run(["grep", "-rE", "ghp_[0-9a-zA-Z]{36}", folder]))
+    copy = seconds(lambda: subprocess.run(["cp", "-r", folder, f"{folder}-copy"], check=True))
+    shutil.rmtree(f"{folder}-copy")
+    first, again = open_it(), open_it()
     row(
         f"{files:,} files",
-        f"open {opened:.2f} s",
-        f"start {start:.2f} s",
-        f"find {found:.2f} s",
-        ratio,
-        f"+{growth:.1f} MB",
+        f"grep {grep:.2f} s",
+        f"cp {copy:.2f} s",
+        f"first open {first:.2f} s, {first / grep:.1f} times grep",
+        f"unchanged {again:.2f} s, {again / grep:.1f} times grep",
     )
 
 

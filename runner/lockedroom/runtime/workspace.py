@@ -123,9 +123,8 @@ class Workspace:
         others = [folder for folder in self._settings.scratch_folders if folder != WORKSPACE]
         if home and any(map(PurePosixPath(home).is_relative_to, others)):
             self._put(home, contents.overlaid([], saver.work, saver.work.record.home))
-            saver.home = Tracker(
-                self._backend, home, ScreenedCopy(self._folder / "empty"), self._limits
-            )
+            empty = ScreenedCopy(self._folder / "empty")
+            saver.home = Tracker(self._backend, home, empty, self._limits)
             saver.home.begin()
         saver.start()
 

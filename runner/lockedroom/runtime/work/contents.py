@@ -152,7 +152,7 @@ def _outside_git(work: SavedWork) -> Iterator[tuple[str, Change]]:
             v if v and v.mode != FOLDER else None for v in (change.before, change.after)
         )
         if before != after and ".git" not in name.lower().split("/"):
-            yield name, Change(before=before, after=after, ignored=change.ignored)
+            yield name, change.model_copy(update={"before": before, "after": after})
 
 
 def _leads_outside(work: SavedWork, name: str, change: Change) -> bool:
