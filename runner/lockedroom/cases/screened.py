@@ -132,8 +132,6 @@ def screened_copy(
     result = copier.result
     result.left_out = {reason: sorted(paths) for reason, paths in copier.left_out.items()}
     result.ignored_size = sum(_size(folder / path) for path in result.left_out.get(IGNORED, ()))
-    for path in result.left_out.get(SECRET, ()):
-        known.add_assigned_in(os.fsencode(git.read_small(folder / path)))
     return result
 
 
@@ -171,6 +169,8 @@ class _Copier:
                 self._objects[match[1]].append(path)
             elif not (version and self._memo.has(version)) and self._screen(path) and version:
                 self._memo.add(version)
+        for name in scan.left_out.get(SECRET, ()):
+            known.add_assigned_in(os.fsencode(git.read_small(folder / name)))
         for reason, paths in scan.left_out.items():
             self.left_out[reason] += (prefix + path for path in paths)
 
@@ -238,6 +238,8 @@ class _Copier:
             self.left_out[finding.reason].append(path)
         elif finding:
             self.result.masks[path] = finding.masks
+            for member, reason in finding.dropped.items():
+                self.left_out[reason].append(f"{path}/{member}")
             known.add_withheld(finding.masks.values())
         return finding is None
 

@@ -35,6 +35,8 @@ class Finding:
     reason: str | None = None
     #: For a text file, the value that each placeholder stands for.
     masks: dict[bytes, bytes] = field(default_factory=dict, repr=False)
+    #: For an archive, why each member that it has lost was withheld.
+    dropped: dict[str, str] = field(default_factory=dict)
 
 
 class _Unsearchable(Exception):
@@ -121,6 +123,7 @@ class FileScreen:
             self._room = max(MIN_ROOM, MAX_EXPANSION * path.stat().st_size)
         numbers = itertools.count()
         found = False
+        dropped: dict[str, str] = {}
 
         def screen_member(member: str, open_member: Callable[[], IO[bytes]]) -> Path | bool:
             nonlocal found
@@ -133,6 +136,9 @@ class FileScreen:
                 copy.unlink()
                 return True
             found = True
+            dropped.update({f"{member}/{inner}": why for inner, why in finding.dropped.items()})
+            if finding.reason:
+                dropped[member] = finding.reason
             return False if finding.reason else copy
 
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
@@ -145,7 +151,7 @@ class FileScreen:
                     return Finding(SECRET)
                 raise
             _replace(path, repacked)
-        return Finding()
+        return Finding(dropped=dropped)
 
     def _extract(self, open_member: Callable[[], IO[bytes]], copy: Path) -> None:
         """Write as much of a member as can be read, which is as much as an agent could read."""
