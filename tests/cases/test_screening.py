@@ -250,6 +250,7 @@ def test_archives_lose_their_secrets_at_any_depth(folder, screen):
         left = zipfile.ZipFile(tar.extractfile("c.zip"))
         assert (left.namelist(), left.read("a.txt")) == (["a.txt"], b"kept WITHHELD_SECRET_1_")
     assert list(copy.masks) == ["a.dat"] and copy.would_lose_secrets("a.dat", folder / "a.dat")
+    assert copy.left_out == {"likely secret": ["a.dat/b.tgz/c.zip/.env"]}
     assert (copy.root / "clean.zip").read_bytes() == packed["clean.zip"]
 
 

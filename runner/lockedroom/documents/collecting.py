@@ -11,6 +11,7 @@ from pathlib import Path
 
 from lockedroom.cases import Case, archives
 from lockedroom.cases.opening import DIRECTORY_KIND
+from lockedroom.cases.screening.files import UNSCREENED
 from lockedroom.cases.staging import make_folder
 from lockedroom.common import progress
 from lockedroom.common.directories import RunDirectory
@@ -60,6 +61,7 @@ class _Collector:
         self._opener = ArchiveOpener(folder / "unpacked", settings)
 
     def collect(self) -> None:
+        self._name_withheld()
         pending = list(self._own_files())
         if self._settings.extract is False:
             pending, skipped = [], pending
@@ -74,6 +76,15 @@ class _Collector:
         if self._text_root.exists():
             case = self._sources.case
             self._sources.case = dataclasses.replace(case, text_root=self._text_root)
+
+    def _name_withheld(self) -> None:
+        """List as unread the archives and members that screening kept out of the case."""
+        case = self._sources.case
+        for reason, names in case.left_out.items():
+            for name in names:
+                is_member = any(os.path.isfile(case.root / up) for up in Path(name).parents)
+                if is_member or reason == UNSCREENED:
+                    self._give_up(Item(name, name, case.root / name, name), f"Left out: {reason}.")
 
     def _own_files(self) -> Iterator[Item]:
         """Count the case's files by kind, and yield those that are not plain text."""

@@ -41,11 +41,11 @@ def repacker(head: bytes) -> Repack | None:
     if head.startswith(b"PK\3\4"):
         return _zip
     if head.startswith((_GZIP, _BZIP2, _XZ)):
-        return _compressed
+        return compressed
     return _tar if head[257:262] == b"ustar" else None
 
 
-def _compressed(path: Path, name: str, target: Path, screen: ScreenMember) -> bool:
+def compressed(path: Path, name: str, target: Path, screen: ScreenMember) -> bool:
     with path.open("rb") as file:
         start = file.read(3)
     codec: Any = {_GZIP: _gzip, _BZIP2: bz2.open}.get(start, lzma.open)

@@ -136,7 +136,8 @@ class FileScreen:
                 copy.unlink()
                 return True
             found = True
-            dropped.update({f"{member}/{inner}": why for inner, why in finding.dropped.items()})
+            prefix = "" if repack is containers.compressed else f"{member}/"
+            dropped.update({prefix + inner: why for inner, why in finding.dropped.items()})
             if finding.reason:
                 dropped[member] = finding.reason
             return False if finding.reason else copy
