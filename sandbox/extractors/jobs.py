@@ -3,7 +3,6 @@
 import errno
 import importlib
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -35,8 +34,7 @@ def import_readers() -> None:
 
 def run(request: dict[str, Any], path: Path, reply: IO[bytes]) -> None:
     if request["job"] == "picture":
-        with suppress(Unreadable):
-            picture.write(path, request["page"], reply)
+        picture.answer(request, path, reply)
         return
     result = Result()
     try:

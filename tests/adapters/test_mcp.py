@@ -10,6 +10,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from lockedroom.runtime.docker.policy import LABEL
+from tests.support.documents import pdf
 from tests.support.helpers import LOCKEDROOM, cli, events, eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.anyio]
@@ -59,6 +60,15 @@ async def test_tools_limits_verdict_and_trace(folder, cache):
     )
     assert list(cache.glob("runs/*/*")) == []
     assert cli("replay", "t.jsonl").returncode == 0
+
+
+async def test_a_page_comes_as_an_image(folder):
+    (folder / "a.pdf").write_bytes(pdf(["Signed."]))
+    async with client(folder) as session:
+        text, image = (await session.call_tool("viewPage", {"path": "a.pdf"})).content
+    assert json.loads(text.text) == {"source": "a.pdf", "page": 1, "pages": 1}
+    [stored] = events("t.jsonl", "picture")
+    assert (image.mime_type, image.data) == ("image/jpeg", stored["picture"]["base64"])
 
 
 async def test_other_tool_set():

@@ -14,7 +14,6 @@ from lockedroom.documents import workers
 from lockedroom.documents.document import lines_of
 from lockedroom.documents.extraction import extract
 from lockedroom.documents.kinds import kind_by_content, kind_by_name
-from lockedroom.documents.pages import page_pictures
 from lockedroom.runtime.base import IsolationBroken
 from tests.support.documents import pdf, zipped
 from tests.support.helpers import cli, write_files
@@ -209,18 +208,6 @@ def test_pages_that_were_not_reached_are_named_and_not_cached(read, cache, monke
 
 
 @pytest.mark.slow
-def test_page_pictures(tmp_path, runtime):
-    path = write_files(tmp_path, {"lease.pdf": LEASE}) / "lease.pdf"
-    requests = [(path, page) for page in (1, 2, 9, 0)]
-    typed, scanned, *missing = page_pictures(requests, SandboxSettings(runtime=runtime))
-    assert missing == [None, None]
-    assert [word.text for word in typed.words] == ["The", "rent", "is", "900."]
-    assert typed.words[0].x == pytest.approx(typed.width * 72 / 612, abs=2)
-    first = next(word for word in scanned.words if word.text == "The")
-    assert first.x == pytest.approx(scanned.width * 150 / 1275, abs=4)
-    assert (scanned.media_type, scanned.height) == ("image/jpeg", 1300)
-
-
 @pytest.mark.slow
 def test_a_reader_that_fails_spoils_no_other_file(read, cache, monkeypatch):
     """The stand-in for the PDF reader runs each file's last line."""

@@ -19,12 +19,14 @@ from lockedroom.common.text import printable
 from lockedroom.models.calls import CallReader
 from lockedroom.objects.tools.arguments import OPERATORS
 from lockedroom.records.events import PromptEvent, TurnEvent
+from lockedroom.records.results import Part, Picture
 from lockedroom.records.trace import Trace
 from lockedroom.records.turns import Turn
 from lockedroom.runtime.cancellation import in_thread
+from lockedroom.tools.view_page import VIEW_PAGE
 
 # A tool in neither set is said to destroy data. A verdict's checks can run commands, so it may.
-_ONLY_READ = {"readFile", "read_file", "list_files", *OPERATORS}
+_ONLY_READ = {"readFile", "read_file", "list_files", VIEW_PAGE, *OPERATORS}
 _ONLY_ADD = {ABSTAIN}
 
 
@@ -94,9 +96,10 @@ class Session:
             self._trace.add(TurnEvent(step=step, turn=Turn(calls=[call])))
             result = self._executor.execute(step, call, float("inf"))
             return types.CallToolResult(
-                content=[types.TextContent(text=part.text) for part in result.parts],
+                content=list(map(_content, result.parts)),
                 # Parsed from the text, where whatever JSON cannot carry is already replaced.
-                structured_content=json.loads(result.content),
+                # Some clients show a model that alone, so a result with a picture has none.
+                structured_content=None if result.picture else json.loads(result.content),
                 is_error=result.failed,
             )
 
@@ -107,6 +110,12 @@ class Session:
             # Not a tool's result, which would invite the model to try again.
             self._failure = error
             raise MCPError(types.INTERNAL_ERROR, printable(str(error))) from None
+
+
+def _content(part: Part) -> types.ContentBlock:
+    if isinstance(part, Picture):
+        return types.ImageContent(data=part.base64, mime_type=part.media_type)
+    return types.TextContent(text=part.text)
 
 
 def _annotations(tool: str) -> types.ToolAnnotations:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from lockedroom.agent import prompts
+from lockedroom.agent.history import cannot_see
 from lockedroom.common.jsonish import Json, objects_in
 from lockedroom.common.schemas import plain_schema, with_strings_parsed
 from lockedroom.models.base import ToolSpec
@@ -14,6 +15,7 @@ from lockedroom.records.results import ToolResult
 from lockedroom.records.trace import Trace
 from lockedroom.records.turns import ToolCall
 from lockedroom.tools.toolbox import Toolbox, unknown_tool
+from lockedroom.tools.view_page import VIEW_PAGE
 from lockedroom.verdicts.builtin import Abstention
 from lockedroom.verdicts.schema import top_fields
 from lockedroom.verdicts.verifier import Verifier
@@ -23,6 +25,7 @@ ABSTAIN = "abstain"
 _ABSTAIN_SPEC = ToolSpec(ABSTAIN, prompts.ABOUT_ABSTAIN, plain_schema(Abstention))
 # A verdict that comes just before the deadline still gets this long to be checked.
 MIN_TIME_TO_VERIFY = 1
+MAX_PICTURES_IN_TRACE = 200
 
 #: Return True to allow a call, new arguments to change it, and anything else to refuse it.
 Approver = Callable[[ToolCall], bool | Mapping[str, Any] | None]
@@ -51,6 +54,10 @@ class ToolExecutor:
             return self.reject(step, call, unknown_tool(call.name, known))
         if call.name == ABSTAIN:
             return self._abstain(step, call, seconds)
+        if call.name == VIEW_PAGE and cannot_see(self._trace):
+            return self.reject(step, call, prompts.NO_MORE_PICTURES)
+        if call.name == VIEW_PAGE and len(self._trace.pictures) >= MAX_PICTURES_IN_TRACE:
+            return self.reject(step, call, f"A run may view {MAX_PICTURES_IN_TRACE} pictures.")
         schema = self.specs[known.index(call.name)].parameters
         arguments = with_strings_parsed(call.arguments, schema) if changed is None else changed
         result = self.toolbox.call(call.name, arguments, seconds)
@@ -74,9 +81,9 @@ class ToolExecutor:
         """Bring a new sandbox to where the trace's calls had left the old one."""
         for event in self._trace.calls:
             # What timed out will again, and is not worth the whole wait.
-            self.toolbox.call(
-                event.tool, event.arguments, 1 if event.result.timed_out else math.inf
-            )
+            seconds = 1 if event.result.timed_out else math.inf
+            if event.tool != VIEW_PAGE:
+                self.toolbox.call(event.tool, event.arguments, seconds)
             self.verifier.seen.add(event.step, event.tool, event.arguments, event.result)
 
     def verdict_in(self, text: str) -> Json | None:
@@ -107,6 +114,8 @@ class ToolExecutor:
     def _record(
         self, step: int, call: ToolCall, arguments: Json, result: ToolResult, *, ran: bool
     ) -> ToolResult:
+        if result.picture:
+            self._trace.add_picture(result.picture)
         self._trace.add(
             ResultEvent(
                 step=step,

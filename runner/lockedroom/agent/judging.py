@@ -1,15 +1,24 @@
 """Connecting a run's judge to its model and its trace."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 
 from lockedroom.common.errors import ModelError
-from lockedroom.models.base import ModelRefused, OutOfTime, Prompt, ToolSpec
+from lockedroom.common.logs import log
+from lockedroom.models.base import (
+    CannotSee,
+    ContextOverflow,
+    ModelRefused,
+    OutOfTime,
+    Prompt,
+    ToolSpec,
+)
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.rate_limit import RateLimiter
 from lockedroom.records.environment import CaseIdentity
 from lockedroom.records.events import JudgeEvent
 from lockedroom.records.findings import Claim
+from lockedroom.records.results import Part, Picture, TextPart
 from lockedroom.records.trace import Trace
 from lockedroom.records.turns import Turn
 from lockedroom.verdicts.judge import Judge
@@ -28,21 +37,35 @@ class RemoteJudge(Judge):
         # A refused claim is not asked about again, or enough tries would get it through.
         return (each for each in self._trace.current.judged_claims if each.finding != "supported")
 
-    def ask(self, request: str, tool: ToolSpec, seconds: float) -> Turn:
+    def ask(
+        self, request: str, pictures: Sequence[Picture], tool: ToolSpec, seconds: float
+    ) -> Turn:
         from lockedroom.models.remote import RemoteModel
 
-        messages = [Prompt("system", INSTRUCTIONS), Prompt("user", request)]
+        attached: list[Part] = []
+        for number, picture in enumerate(pictures, 1):
+            attached += [TextPart(f"Picture {number}:"), picture]
+        messages = [Prompt("system", INSTRUCTIONS), Prompt("user", request, tuple(attached))]
         try:
             with closing(RemoteModel(self._endpoint, self._limiter)) as model:
                 turn = model.respond(messages, [tool], seconds=seconds, tokens=None)
+        except (CannotSee, ContextOverflow) as refusal:
+            if not pictures:
+                raise ModelError(f"{_FAILED} {refusal}") from None
+            log.warning(f"The judge goes on without pictures, which it refused. {refusal}")
+            raise CannotSee from None
         except OutOfTime:
             raise ModelError(f"{_FAILED} It did not answer in time. Raise --deadline.") from None
         except ModelRefused as error:
             raise ModelRefused(f"{_FAILED} {error}") from None
         except ModelError as error:
             raise ModelError(f"{_FAILED} {error}") from None
-        name = self._endpoint.model
-        self._trace.add(JudgeEvent(step=self._trace.steps, model=name, request=request, turn=turn))
+        for picture in pictures:
+            self._trace.add_picture(picture)
+        name, ids = self._endpoint.model, [picture.id for picture in pictures]
+        self._trace.add(
+            JudgeEvent(step=self._trace.steps, model=name, request=request, pictures=ids, turn=turn)
+        )
         return turn
 
 

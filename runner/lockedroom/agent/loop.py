@@ -11,7 +11,7 @@ from lockedroom.agent.repeats import MAX_REPEATS, REPEATED_TOO_OFTEN, WARN_AT_RE
 from lockedroom.common.jsonish import storable
 from lockedroom.common.logs import log
 from lockedroom.common.text import counted
-from lockedroom.models.base import ContextOverflow, Model, OutOfTime, OutOfTurns
+from lockedroom.models.base import CannotSee, ContextOverflow, Model, OutOfTime, OutOfTurns
 from lockedroom.records.events import PromptEvent, ResultEvent, RulingEvent, TurnEvent
 from lockedroom.records.trace import Trace
 from lockedroom.records.turns import ToolCall, Turn
@@ -58,17 +58,23 @@ class Agent:
     def _ask(self) -> Turn:
         # The same at every step, as a change would void providers' caches and signatures.
         tools = self.executor.specs
+        if excess := history.excess_pictures(self.trace):
+            self.trace.add(excess)
         while True:
             messages = history.messages_of(self.trace)
             try:
                 return self.model.respond(
                     messages, tools, seconds=self.budget.seconds, tokens=self.budget.tokens
                 )
+            except CannotSee as refusal:
+                log.warning(f"Going on without pictures, which the model refused. {refusal}")
+                self.trace.add(history.end_of_pictures(self.trace))
+                self._tell(prompts.CANNOT_SEE, self.trace.was_hurried)
             except ContextOverflow:
                 shortening = history.next_shortening(self.trace)
                 if shortening is None:
                     raise
-                cut = counted(len(shortening.kept), "result")
+                cut = counted(len(shortening.kept or shortening.without_pictures), "result")
                 log.warning(
                     f"The context is full. Shortened {cut}; a lower --max-output avoids it."
                 )

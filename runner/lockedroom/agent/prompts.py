@@ -65,6 +65,9 @@ LAST_STEP = "This is your last step. Call submit_verdict now, with the best evid
 REPEATING = "You are repeating calls, and getting the same results. Do something else."
 ONLY_SUBMIT = "Only submit_verdict may be called now."
 REFUSED = "The user refused this call. Try another way."
+PICTURE_REMOVED = "[The picture is not shown. Only the last few that you view are.]"
+CANNOT_SEE = "This model takes no pictures, so viewPage is of no use. Go on with the text alone."
+NO_MORE_PICTURES = "viewPage is off for the rest of this run."
 SHORTENED = " [... shortened to fit the context. If you need more, ask for a smaller part.]"
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from lockedroom.common.settings import RunSettings
 from lockedroom.documents.catalog import Sources
+from lockedroom.documents.pages import has_pages
 from lockedroom.objects.building import load_objects
 from lockedroom.objects.sources import documents_for_objects
 from lockedroom.objects.tools.toolbox import ObjectToolbox
@@ -14,11 +15,20 @@ from lockedroom.tools.files import file_tools
 from lockedroom.tools.pasted import paste
 from lockedroom.tools.shell import shell_tools
 from lockedroom.tools.toolbox import Toolbox
+from lockedroom.tools.view_page import view_tool
 
 
 @contextmanager
 def open_toolbox(sources: Sources, settings: RunSettings) -> Iterator[Toolbox]:
     """Open the tool set that `settings` names, with a sandbox if it needs one."""
+    with _open_named(sources, settings) as toolbox:
+        if settings.tools != "none" and has_pages(sources):
+            toolbox.add(view_tool(sources, settings))
+        yield toolbox
+
+
+@contextmanager
+def _open_named(sources: Sources, settings: RunSettings) -> Iterator[Toolbox]:
     if settings.tools == "none":
         yield Toolbox([], briefing=paste(sources))
     elif settings.tools == "objects":

@@ -1,86 +1,182 @@
-"""Pictures of a PDF's pages, with the place of each word, for showing a quote where it stands."""
+"""Drawing a page, a slide or an image file, in the sandboxes that read documents."""
 
 import io
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import re
+import uuid
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import NamedTuple, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
+from lockedroom.cases.opening import DIRECTORY_KIND
+from lockedroom.common.directories import RunDirectory
 from lockedroom.common.settings import SandboxSettings
-from lockedroom.documents.workers import NotRead, Workers, core_count
+from lockedroom.common.text import shorten
+from lockedroom.documents.cache import DocumentCache, key_of
+from lockedroom.documents.catalog import Item, Sources, kind_of
+from lockedroom.documents.marking import Passage, Pixels, Word, words_of_passage
+from lockedroom.documents.workers import NotRead, Workers
+from lockedroom.records.findings import Citation
+from lockedroom.records.results import Picture
 
-MAX_REPLY = 4 << 20
-MAX_SIDE = 4000
+MAX_PICTURE = 1 << 20
+MAX_WORDS = 3 << 20
+MAX_PRINTED = 256 << 20
+#: In an image of its own, which is built when the first such page is drawn. The fonts have the
+#: widths of Microsoft's, so that lines and pages break where they do in Word.
+OFFICE_PACKAGES = (
+    "apt:fonts-crosextra-caladea",
+    "apt:fonts-crosextra-carlito",
+    "apt:fonts-liberation2",
+    "apt:libreoffice-calc-nogui",
+    "apt:libreoffice-impress-nogui",
+    "apt:libreoffice-writer-nogui",
+)
+_PRINTED_KINDS = ("Word", "RTF", "PowerPoint", "OpenDocument", "Excel")
+KINDS_WITH_PAGES = ("PDF", "image", *_PRINTED_KINDS)
+_MALFORMED = "its reader gave a malformed answer"
 
-_Pixels = Annotated[int, Field(ge=0, le=MAX_SIDE)]
+
+class NotDrawn(Exception):
+    """A page cannot be drawn. The message is a sentence that says why."""
 
 
-class Word(NamedTuple):
-    """A word and its box, in pixels from the picture's top left corner."""
-
-    text: str
-    x: _Pixels
-    y: _Pixels
-    width: _Pixels
-    height: _Pixels
-
-
-class PagePicture(NamedTuple):
-    image: bytes
-    media_type: str
-    width: int
-    height: int
-    #: In reading order.
-    words: list[Word]
+class DrawnPage(NamedTuple):
+    picture: Picture
+    #: From 1.
+    number: int
+    #: How many pages the source has.
+    pages: int
+    #: Where the quote's words are on the picture.
+    marked: list[Word]
 
 
 class _Answer(BaseModel):
-    """The first line of a reply. The picture's bytes follow it."""
+    """The first line of a reply. The bytes of the picture or the PDF follow it."""
 
-    media_type: Literal["image/jpeg"]
-    width: _Pixels = Field(ge=1)
-    height: _Pixels = Field(ge=1)
-    words: list[Word]
-    #: The page is scanned, and its words can be found only in the larger image.
-    needs_libraries: bool
+    failure: str | None = None
+    page: int = 0
+    pages: int = 0
+    width: Pixels = 0
+    height: Pixels = 0
+    words: list[Word] = []
 
 
 class _Reply(io.BytesIO):
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+
     def write(self, data: object) -> int:
-        if not isinstance(data, bytes) or self.tell() + len(data) > MAX_REPLY:
-            raise NotRead("the picture is too large")
+        if not isinstance(data, bytes) or self.tell() + len(data) > self._limit:
+            raise NotRead("it is too large")
         return super().write(data)
 
 
-def page_pictures(
-    requests: Sequence[tuple[Path, int]], settings: SandboxSettings
-) -> list[PagePicture | None]:
-    """Draw each (PDF, page from 1) in a sandbox. None stands for one that cannot be drawn.
+def draw_page(
+    item: Item, page: int | None, settings: SandboxSettings, passage: Passage | None = None
+) -> DrawnPage:
+    """Draw a page of any source, and find the words of `passage` on it.
 
-    Raises IsolationBroken.
+    With no `page`, it is the one that shows the passage, or else the first. Raises NotDrawn or
+    IsolationBroken.
     """
-    distinct = list(dict.fromkeys(requests))
-    with ThreadPoolExecutor(core_count()) as threads, Workers(settings) as workers:
-        drawn = threads.map(lambda request: _picture(workers, *request), distinct)
-        pictures = dict(zip(distinct, drawn, strict=True))
-    return [pictures[request] for request in requests]
+    with PageDrawer(settings) as drawer:
+        return drawer.draw(item, page, passage)
 
 
-def _picture(workers: Workers, path: Path, page: int) -> PagePicture | None:
-    picture = None
-    for libraries in (False, True) if page >= 1 else ():
-        reply = _Reply()
+def has_pages(sources: Sources) -> bool:
+    """Whether anything in the case can be drawn."""
+    return any(kind_of(sources.items[name]) in KINDS_WITH_PAGES for name in sources.extractions)
+
+
+def page_of(citation: Citation) -> int | None:
+    """Return the number of the cited page or slide. A quote from Word has none."""
+    numbered = re.match(r"(?:page|slide) (\d+)", citation.location or "")
+    return citation.page or (int(numbered[1]) if numbered else None)
+
+
+class PageDrawer:
+    """Draws many pages with the same sandboxes, from any number of threads."""
+
+    def __init__(self, settings: SandboxSettings) -> None:
+        self._may_open = settings.extract is not False
+        self._stack = ExitStack()
+        self._folder = self._stack.enter_context(RunDirectory.create(DIRECTORY_KIND)).path
+        self._readers = self._stack.enter_context(Workers(settings))
+        self._office = self._stack.enter_context(Workers(settings, OFFICE_PACKAGES))
+
+    def draw(self, item: Item, page: int | None, passage: Passage | None = None) -> DrawnPage:
+        """See `draw_page`."""
         try:
-            workers.run({"job": "picture", "page": page}, path, reply, libraries=libraries)
-            line, _, image = reply.getvalue().partition(b"\n")
-            answer = _Answer.model_validate_json(line)
-        except (NotRead, OSError, ValidationError):
-            break
-        if image.startswith(b"\xff\xd8\xff"):
-            size = answer.width, answer.height
-            picture = PagePicture(image, answer.media_type, *size, answer.words)
-        if not answer.needs_libraries:
-            break
-    return picture
+            return self._draw(item, 1 if page is None and passage is None else page, passage)
+        except (NotRead, OSError) as error:
+            reason = error.strerror if isinstance(error, OSError) else shorten(str(error), 300)
+            raise NotDrawn(f"{shorten(item.name, 300)} cannot be drawn: {reason}.") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def _draw(self, item: Item, page: int | None, passage: Passage | None) -> DrawnPage:
+        kind = kind_of(item)
+        if kind not in KINDS_WITH_PAGES:
+            raise NotRead("only PDFs, images and office documents have pages")
+        if not self._may_open:
+            raise NotRead("documents are not opened with --no-extract")
+        path = self._printed(item.path) if kind in _PRINTED_KINDS else item.path
+
+        def attempt(*, ocr: bool) -> DrawnPage:
+            request = {"is_image": kind == "image", "page": page, "passage": passage, "ocr": ocr}
+            libraries = ocr or kind == "image"
+            answer, image = _ask(self._readers, request, path, MAX_PICTURE + MAX_WORDS, libraries)
+            if not image.startswith(b"\xff\xd8\xff") or len(image) > MAX_PICTURE:
+                raise NotRead(_MALFORMED)
+            marked = words_of_passage(answer.words, passage) if passage else []
+            picture = Picture.of(image, answer.width, answer.height)
+            return DrawnPage(picture, answer.page, answer.pages, marked)
+
+        drawn = attempt(ocr=False)
+        is_missed = passage and 2 * len(drawn.marked) < len(re.findall(r"\S*\w\S*", passage[1]))
+        if is_missed and kind not in _PRINTED_KINDS:
+            return max(drawn, attempt(ocr=True), key=lambda each: len(each.marked))
+        return drawn
+
+    def _printed(self, path: Path) -> Path:
+        """Return an office document as a PDF, which is kept in the cache."""
+        cache = DocumentCache()
+        key = key_of(cache.digest(path), *OFFICE_PACKAGES)
+        entry = self._folder / uuid.uuid4().hex
+        entry.mkdir()
+        printed = entry / "printed"
+        with cache.lock("print", key, lambda: self._office.closed):
+            if cache.fetch(key, f"{entry}/") and _is_whole_pdf(printed):
+                return printed
+            cache.remove(key)
+            printed.unlink(missing_ok=True)
+            printed.write_bytes(_ask(self._office, {"print": True}, path, MAX_PRINTED, True)[1])
+            cache.store(key, entry)
+        cache.trim()
+        return printed
+
+
+def _ask(
+    workers: Workers, request: Mapping[str, object], path: Path, limit: int, libraries: bool
+) -> tuple[_Answer, bytes]:
+    reply = _Reply(limit)
+    workers.run({"job": "picture", **request}, path, reply, libraries=libraries)
+    line, _, content = reply.getvalue().partition(b"\n")
+    try:
+        answer = _Answer.model_validate_json(line)
+    except ValidationError:
+        raise NotRead(_MALFORMED) from None
+    if answer.failure:
+        raise NotRead(answer.failure)
+    return answer, content
+
+
+def _is_whole_pdf(path: Path) -> bool:
+    return path.exists() and path.read_bytes().rstrip().endswith(b"%%EOF")

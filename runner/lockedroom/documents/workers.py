@@ -69,8 +69,9 @@ def open_regular(path: Path) -> io.BufferedReader:
 class Workers:
     """Runs jobs in sandboxes that start on first need, with at most one job for each core."""
 
-    def __init__(self, settings: SandboxSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: SandboxSettings, packages: tuple[str, ...] = PACKAGES) -> None:
+        """`packages` are what the larger image adds to the default one."""
+        self._settings, self._packages = settings, packages
         self._slots = threading.Semaphore(core_count())
         self._lock = threading.Lock()
         self._idle: dict[bool, list[_Worker]] = {False: [], True: []}
@@ -140,7 +141,7 @@ class Workers:
         if reason := self._unavailable.get(libraries):
             raise NotRead(reason)
         try:
-            worker = _Worker(self._settings, libraries)
+            worker = _Worker(self._settings, self._packages if libraries else ())
         except IsolationBroken:
             raise
         except (LockedRoomError, OSError) as error:
@@ -163,13 +164,13 @@ class Workers:
 
 
 class _Worker:
-    def __init__(self, settings: SandboxSettings, libraries: bool) -> None:
+    def __init__(self, settings: SandboxSettings, packages: tuple[str, ...]) -> None:
         own = SandboxSettings(
             shell="docker",
             runtime=settings.runtime,
             waive_limit=settings.waive_limit,
             copy_files=settings.copy_files,
-            packages=PACKAGES if libraries else (),
+            packages=packages,
             memory=MEMORY,
             scratch=SCRATCH,
             # A PDF's two passes run side by side.

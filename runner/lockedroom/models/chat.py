@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from lockedroom.common.jsonish import Json, dumps, storable
 from lockedroom.common.text import well_formed
-from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec
+from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec, with_pictures_from_user
 from lockedroom.models.calls import NO_REPLY, CallReader, read_usage
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.signatures import GEMINI_PLACEHOLDER, openrouter_placeholder
+from lockedroom.records.results import Part, Picture
 from lockedroom.records.turns import Turn, Usage
 
 # Gemini, DeepSeek, OpenRouter, Ollama and vLLM need these back. Nothing else is sent back, since
@@ -16,7 +17,7 @@ CARRIED = ("extra_content", "reasoning", "reasoning_content", "reasoning_details
 
 
 def request(messages: Sequence[Message], tools: Sequence[ToolSpec], endpoint: Endpoint) -> Json:
-    encoded = [_encode(message) for message in messages]
+    encoded = [_encode(message) for message in with_pictures_from_user(messages)]
     # Another model's calls have no signature, and Gemini wants one on each turn's first.
     for message in (each for each in encoded if "tool_calls" in each):
         calls = message["tool_calls"]
@@ -67,9 +68,16 @@ def _carried(source: Json) -> Json:
     return {name: source[name] for name in CARRIED if source.get(name) is not None}
 
 
+def _part(part: Part) -> Json:
+    if isinstance(part, Picture):
+        return {"type": "image_url", "image_url": {"url": part.url}}
+    return {"type": "text", "text": part.text}
+
+
 def _encode(message: Message) -> Json:
     if isinstance(message, Prompt):
-        return {"role": message.role, "content": message.text}
+        content = list(map(_part, message.parts)) if message.attached else message.text
+        return {"role": message.role, "content": content}
     if isinstance(message, ToolOutput):
         return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
     encoded: Json = {"role": "assistant", **_carried(message.carry)}

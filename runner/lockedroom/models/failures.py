@@ -38,6 +38,10 @@ _STALE_SIGNATURE = re.compile(
     r"|invalid_encrypted_content",
     re.IGNORECASE,
 )
+_NO_PICTURES = re.compile(
+    r"image[ _](input|url)|multi-?modal|support.{0,20}(image|vision)|(image|vision).{0,30}support",
+    re.IGNORECASE,
+)
 # The optional parts of any API's requests, each with the pattern of an error that refuses it.
 _REFUSALS = {
     "cap": r"max_(completion_|output_)?tokens",
@@ -150,6 +154,12 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
     if part := _refused_part(api.refusals, words):
         return NotAccepted(said, part)
     return ModelError(f"{said} Check that the model supports tool calls.")
+
+
+def may_refuse_pictures(error: ModelError) -> bool:
+    """Whether a failed request may do without its pictures. Servers say so with any status."""
+    is_unexplained = type(error) is ModelError
+    return is_unexplained or bool(_NO_PICTURES.search(str(error)))
 
 
 def _refused_part(patterns: Mapping[str, str], words: str) -> str | None:

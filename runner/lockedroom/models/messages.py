@@ -10,6 +10,7 @@ from lockedroom.common.text import well_formed
 from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec
 from lockedroom.models.calls import NO_REPLY, CallReader
 from lockedroom.models.providers import Endpoint
+from lockedroom.records.results import Part, Picture
 from lockedroom.records.turns import Turn, Usage
 
 # The API requires a limit, which thinking counts against. The SDK wants streaming above 21,333.
@@ -102,12 +103,19 @@ def _is_system(message: Message) -> bool:
     return isinstance(message, Prompt) and message.role == "system"
 
 
+def _part(part: Part) -> Json:
+    if isinstance(part, Picture):
+        source = {"type": "base64", "media_type": part.media_type, "data": part.base64}
+        return {"type": "image", "source": source}
+    return {"type": "text", "text": part.text}
+
+
 def _blocks(message: Message) -> list[Json]:
     if isinstance(message, Prompt):
-        return [{"type": "text", "text": message.text}]
+        return list(map(_part, message.parts))
     if isinstance(message, ToolOutput):
         call_id = _accepted_id(message.call_id)
-        parts = [{"type": "text", "text": part.text} for part in message.parts]
+        parts = list(map(_part, message.parts))
         return [{"type": "tool_result", "tool_use_id": call_id, "content": parts}]
     if "content" in message.carry:
         return list(message.carry["content"])

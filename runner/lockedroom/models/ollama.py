@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 from lockedroom.common.jsonish import Json, storable
 from lockedroom.common.text import well_formed
-from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec
+from lockedroom.models.base import (
+    Message,
+    Prompt,
+    ToolOutput,
+    ToolSpec,
+    pictures_in,
+    with_pictures_from_user,
+)
 from lockedroom.models.calls import NO_REPLY, CallReader, read_usage
 from lockedroom.models.providers import Endpoint
 from lockedroom.records.turns import Turn, Usage
@@ -13,7 +20,7 @@ from lockedroom.records.turns import Turn, Usage
 def request(messages: Sequence[Message], tools: Sequence[ToolSpec], endpoint: Endpoint) -> Json:
     names = {c.id: c.name for turn in messages if isinstance(turn, Turn) for c in turn.calls}
     return {
-        "messages": [_encode(message, names) for message in messages],
+        "messages": [_encode(message, names) for message in with_pictures_from_user(messages)],
         "tools": [{"type": "function", "function": tool.as_function()} for tool in tools],
         "stream": False,
         "options": {"num_ctx": endpoint.context},
@@ -52,7 +59,10 @@ def turn(reply: Json, reader: CallReader) -> Turn:
 
 def _encode(message: Message, tool_names: dict[str, str]) -> Json:
     if isinstance(message, Prompt):
-        return {"role": message.role, "content": message.text}
+        encoded: Json = {"role": message.role, "content": message.text}
+        if pictures := pictures_in(message):
+            encoded["images"] = [picture.base64 for picture in pictures]
+        return encoded
     if isinstance(message, ToolOutput):
         return {
             "role": "tool",

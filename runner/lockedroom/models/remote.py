@@ -16,10 +16,18 @@ from lockedroom.common.settings import Api
 from lockedroom.common.text import well_formed
 from lockedroom.models import chat, ollama, prices, responses
 from lockedroom.models import messages as messages_api
-from lockedroom.models.base import Message, OutOfTime, ToolSpec
+from lockedroom.models.base import (
+    CHARS_PER_TOKEN,
+    TOKENS_PER_PICTURE,
+    CannotSee,
+    Message,
+    OutOfTime,
+    ToolSpec,
+    pictures_in,
+)
 from lockedroom.models.calls import CallReader
 from lockedroom.models.clients import Client
-from lockedroom.models.failures import NotAccepted, Transient
+from lockedroom.models.failures import NotAccepted, Transient, may_refuse_pictures
 from lockedroom.models.providers import Endpoint, public_address
 from lockedroom.models.rate_limit import RateLimiter, SharedRateLimiter
 from lockedroom.models.signatures import without_signed_reasoning
@@ -80,12 +88,11 @@ class RemoteModel:
         deadline = time.monotonic() + seconds
         is_low = tokens is not None and tokens <= LARGEST_CAP_SENT
         cap = max(tokens or 0, SMALLEST_CAP_SENT) if is_low else None
-        call_ids = {c.id for turn in messages if isinstance(turn, Turn) for c in turn.calls}
         body = self._encode(messages, tools, cap)
         while True:
             try:
                 with timed("model_call", model=self._endpoint.model) as event:
-                    turn = self._request_with_retries(body, call_ids, deadline)
+                    turn = self._request_with_retries(body, messages, deadline)
                     event["tokens"] = turn.usage.total_tokens
                 return turn
             except NotAccepted as error:
@@ -121,7 +128,9 @@ class RemoteModel:
             return Turn(text=message.text, calls=calls)
         return without_signed_reasoning(message) if index < self._stale else message
 
-    def _request_with_retries(self, body: bytes, call_ids: set[str], deadline: float) -> Turn:
+    def _request_with_retries(
+        self, body: bytes, messages: Sequence[Message], deadline: float
+    ) -> Turn:
         def should_stop(state: tenacity.RetryCallState) -> bool:
             attempts = MAX_ATTEMPTS if self._client.has_answered else MAX_FIRST_CONTACT_ATTEMPTS
             too_late = time.monotonic() + state.upcoming_sleep >= deadline
@@ -134,7 +143,7 @@ class RemoteModel:
             before_sleep=self._report_retry,
         )
         try:
-            return retrying(self._attempt, body, call_ids, deadline)
+            return retrying(self._attempt, body, messages, deadline)
         except tenacity.RetryError as error:
             last = error.last_attempt
             failure = last.exception()
@@ -150,7 +159,7 @@ class RemoteModel:
             self._limiter.hold(state.upcoming_sleep)
         log.warning(f"{_failure(state)} Trying again in {state.upcoming_sleep:.0f} s.")
 
-    def _attempt(self, body: bytes, call_ids: set[str], deadline: float) -> Turn:
+    def _attempt(self, body: bytes, messages: Sequence[Message], deadline: float) -> Turn:
         address = public_address(self._endpoint.url)
         while delay := self._limiter.delay():
             if time.monotonic() + delay > deadline:
@@ -158,14 +167,23 @@ class RemoteModel:
                     f"The rate limit of {address} outlasts the deadline. Resume later."
                 )
             time.sleep(min(delay, 1))
-        reply = self._post(body, deadline)
+        pictures = pictures_in(*messages)
+        try:
+            reply = self._post(body, deadline)
+        except ModelError as error:
+            if pictures and may_refuse_pictures(error):
+                raise CannotSee(str(error)) from None
+            raise
+        call_ids = {c.id for turn in messages if isinstance(turn, Turn) for c in turn.calls}
         try:
             turn = self._dialect.turn(reply, CallReader(call_ids))
         except (LookupError, TypeError, AttributeError, ValueError):
             raise Transient(f"{address} sent a reply with no message in it.") from None
         if turn.usage.estimated:
             written = turn.text + "".join(dumps(call.arguments) for call in turn.calls)
-            turn.usage = estimate_usage(len(body.decode()), len(written))
+            text = len(body.decode()) - sum(len(picture.base64) for picture in pictures)
+            read = text + len(pictures) * TOKENS_PER_PICTURE * CHARS_PER_TOKEN
+            turn.usage = estimate_usage(read, len(written))
         turn.usage.cost = prices.cost_of(turn.usage, self._endpoint)
         self._limiter.charge(turn.usage)
         return turn

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from lockedroom.common.jsonish import Json, dumps, storable
 from lockedroom.common.text import well_formed
-from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec
+from lockedroom.models.base import Message, Prompt, ToolOutput, ToolSpec, pictures_in
 from lockedroom.models.calls import CallReader, read_usage
 from lockedroom.models.providers import Endpoint
+from lockedroom.records.results import Picture
 from lockedroom.records.turns import Turn, Usage
 
 
@@ -57,12 +58,27 @@ def turn(reply: Json, reader: CallReader) -> Turn:
     )
 
 
+def _content(message: Prompt | ToolOutput) -> str | list[Json]:
+    if not pictures_in(message):
+        return message.text
+    return [
+        {"type": "input_image", "image_url": part.url, "detail": "auto"}
+        if isinstance(part, Picture)
+        else {"type": "input_text", "text": part.text}
+        for part in message.parts
+    ]
+
+
 def _encode(message: Message) -> list[Json]:
     if isinstance(message, Prompt):
-        return [{"role": message.role, "content": message.text}]
+        return [{"role": message.role, "content": _content(message)}]
     if isinstance(message, ToolOutput):
         return [
-            {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
+            {
+                "type": "function_call_output",
+                "call_id": message.call_id,
+                "output": _content(message),
+            }
         ]
     if "output" in message.carry:
         return list(message.carry["output"])

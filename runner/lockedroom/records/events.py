@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from lockedroom.common.jsonish import Json
 from lockedroom.records.environment import CaseIdentity, ShellIdentity, Unread
 from lockedroom.records.findings import Findings, Ruling
-from lockedroom.records.results import ToolResult
+from lockedroom.records.results import Picture, ToolResult
 from lockedroom.records.turns import Turn, Usage
 
 FORMAT = 1
@@ -81,6 +81,13 @@ class TurnEvent(Event):
     turn: Turn
 
 
+class PictureEvent(Event):
+    """A picture that a model was shown. Later events name it by its id."""
+
+    event: Literal["picture"] = "picture"
+    picture: Picture
+
+
 class ResultEvent(Event):
     event: Literal["result"] = "result"
     step: int
@@ -109,6 +116,8 @@ class JudgeEvent(Event):
     model: str
     #: The claims and the evidence, as the judge was given them.
     request: str
+    #: The ids of the pictures that came with the request, in order.
+    pictures: list[str] = []
     turn: Turn
 
 
@@ -128,11 +137,15 @@ class RefusalEvent(Event):
 
 
 class ShortenedEvent(Event):
-    """From here on the model saw only the start of these results."""
+    """From here on the model saw only the start of some results, or not their pictures."""
 
     event: Literal["shortened"] = "shortened"
     #: Characters kept, by call id.
-    kept: dict[str, int]
+    kept: dict[str, int] = {}
+    #: The ids of the calls whose pictures it no longer saw.
+    without_pictures: list[str] = []
+    #: The model takes no pictures at all.
+    cannot_see: bool = False
 
 
 class EndEvent(Findings, Event):

@@ -6,16 +6,18 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from lockedroom.common.jsonish import Json
+from lockedroom.records.results import Picture
 
 
 class Citation(BaseModel):
-    """A quote from a verdict, and what the host found."""
+    """A quote or a page that a verdict cites, and what the host found."""
 
     source: str
     quote: str
     #: verified: the host found it in the source. observed: only in old traces, for a quote that
-    #: was seen in a command's output and not checked against its source.
-    status: Literal["verified", "observed", "unsupported"]
+    #: was seen in a command's output and not checked against its source. pictured: a page with
+    #: no quote, which only the judge can check.
+    status: Literal["verified", "pictured", "observed", "unsupported"]
     #: Why it is not verified.
     reason: str | None = None
     #: The case's file that holds the source.
@@ -36,6 +38,13 @@ class Citation(BaseModel):
     location: str | None = None
     #: The source's text was recognised from a picture, and may be misread.
     ocr: bool = False
+    #: For a page with no quote: its picture in the trace, and the SHA-256 of its source.
+    picture_id: str | None = None
+    digest: str | None = None
+    #: What the judge is shown of the page.
+    picture: Picture | None = Field(default=None, exclude=True, repr=False)
+    #: The page seems to hold a chart, so the quote may be no more than its labels.
+    near_chart: bool = Field(default=False, exclude=True)
     #: The source exists and could not be read, so the quote may yet be true.
     unreadable: bool = Field(default=False, exclude=True)
     #: The text that leads up to the quote, where a table may say that it is in millions.
@@ -95,6 +104,10 @@ class Evidence(BaseModel):
     citations: list[Citation] = []
     computations: list[Computation] = []
     searches: list[Search] = []
+
+    @property
+    def cites_picture(self) -> bool:
+        return any(each.status == "pictured" for each in self.citations)
 
     def evidence(self) -> dict[str, Any]:
         """Return these fields alone, as keyword arguments for another model that has them."""

@@ -1,8 +1,10 @@
 """What a tool returned."""
 
+import base64
+import hashlib
 import json
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -17,8 +19,28 @@ class TextPart:
     text: str
 
 
-#: One piece of what a model is shown for a call.
-Part = TextPart
+class Picture(BaseModel, frozen=True):
+    """A page, a slide or an image file, as a model sees it."""
+
+    #: From its content, so that a trace stores it once.
+    id: str
+    media_type: Literal["image/jpeg"] = "image/jpeg"
+    width: int
+    height: int
+    base64: str = Field(repr=False)
+
+    @classmethod
+    def of(cls, jpeg: bytes, width: int, height: int) -> Self:
+        name, encoded = hashlib.sha256(jpeg).hexdigest()[:32], base64.b64encode(jpeg).decode()
+        return cls(id=name, width=width, height=height, base64=encoded)
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+#: One piece of what a model is shown.
+Part = TextPart | Picture
 
 
 class ToolResult(BaseModel):
@@ -37,10 +59,14 @@ class ToolResult(BaseModel):
     #: The ids of the objects that it showed.
     touched: list[str] = []
     files_read: list[str] | None = None
+    #: What the model is shown after the text. A trace stores it in an event of its own.
+    picture: Picture | None = Field(default=None, exclude=True)
+    picture_id: str | None = None
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        return (TextPart(self.content),)
+        text = TextPart(self.content)
+        return (text, self.picture) if self.picture else (text,)
 
     @classmethod
     def of(cls, data: Json, **flags: Any) -> Self:

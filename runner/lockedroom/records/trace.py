@@ -24,6 +24,7 @@ from lockedroom.records.events import (
     EndEvent,
     Event,
     JudgeEvent,
+    PictureEvent,
     PromptEvent,
     ResultEvent,
     ResumeEvent,
@@ -32,6 +33,7 @@ from lockedroom.records.events import (
     TurnEvent,
 )
 from lockedroom.records.findings import Claim, Ruling
+from lockedroom.records.results import Picture
 from lockedroom.records.turns import Usage
 
 E = TypeVar("E", bound=Event)
@@ -47,6 +49,8 @@ class Trace:
     def __init__(self, path: Path, events: Iterable[Event]) -> None:
         self.path = path
         self.usage = Usage()
+        #: By id.
+        self.pictures: dict[str, Picture] = {}
         self._events: list[Event] = []
         self._by_kind: dict[type[Event], list[Any]] = defaultdict(list)
         self._follow_up: Trace | None = None
@@ -58,6 +62,11 @@ class Trace:
         event.time = round(time.time(), 3)
         self.append(event)
 
+    def add_picture(self, picture: Picture) -> None:
+        """Record a picture, unless the trace has it already."""
+        if picture.id not in self.pictures:
+            self.add(PictureEvent(picture=picture))
+
     def append(self, event: Event) -> None:
         """Add an event that has its time, in memory alone."""
         if isinstance(event, StartEvent) and self._events:
@@ -66,6 +75,8 @@ class Trace:
             self._follow_up.append(event)
         if isinstance(event, TurnEvent | JudgeEvent):
             self.usage += event.turn.usage
+        if isinstance(event, PictureEvent):
+            self.pictures[event.picture.id] = event.picture
         self._events.append(event)
         self._by_kind[type(event)].append(event)
 

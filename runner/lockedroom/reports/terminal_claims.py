@@ -15,6 +15,7 @@ from lockedroom.reports.terminal import hanging, one_line, plain
 STYLES = {"good": "green", "warn": "yellow", "bad": "red"}
 STATUS_STYLES = {
     "verified": "green",
+    "pictured": "yellow",
     "observed": "yellow",
     "unsupported": "red",
     "reproduced": "green",
@@ -91,7 +92,8 @@ def _lines_of(console: Console, piece: words.Piece) -> Iterator[Text]:
     match piece:
         case Citation():
             remark = words.remark_on(piece)
-            yield _passage(console, piece)
+            if piece.quote:
+                yield _passage(console, piece)
             place = words.place_of(piece) + (f" ({remark})" if remark else "")
             yield _status(piece.status, STATUS_STYLES[piece.status], place)
         case Computation():

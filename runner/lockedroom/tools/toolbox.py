@@ -48,10 +48,16 @@ class Toolbox:
         sandbox: SandboxSession | None = None,
     ) -> None:
         self.sandbox = sandbox
-        self._tools = {tool.name: tool for tool in tools}
-        self.specs = [ToolSpec(t.name, t.description, plain_schema(t.arguments)) for t in tools]
+        self._tools: dict[str, Tool[Any]] = {}
+        self.specs: list[ToolSpec] = []
         #: What the model needs to be told before it can use them.
         self.briefing = briefing
+        for tool in tools:
+            self.add(tool)
+
+    def add(self, tool: Tool[Any]) -> None:
+        self._tools[tool.name] = tool
+        self.specs.append(ToolSpec(tool.name, tool.description, plain_schema(tool.arguments)))
 
     def call_unparsed(self, name: str, arguments: str | Mapping[str, Any]) -> ToolResult:
         """Run a tool with arguments as a model wrote them, which may be broken JSON."""
@@ -73,6 +79,9 @@ class Toolbox:
         result = self._run(tool, parsed, seconds)
         if reads := self.sandbox and self.sandbox.backend.take_reads():
             result.files_read, result.read_more = reads.files(), not reads.is_whole
+            if result.picture:
+                # It was drawn in another sandbox.
+                result.files_read = [result.data["source"]]
         return result
 
     def forget_reads(self) -> None:

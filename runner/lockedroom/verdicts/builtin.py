@@ -18,8 +18,16 @@ class _Part(BaseModel):
 
 class Quoted(_Part):
     source: str = Field(description="The file, or the id of the object, that holds the quote.")
-    quote: str = Field(description="One unbroken passage, copied exactly.")
+    quote: str | None = Field(
+        default=None, description="One unbroken passage, copied exactly. Empty for a picture."
+    )
     page: int | None = Field(default=None, description="In a document with pages, from 1.")
+
+    @model_validator(mode="after")
+    def _has_quote_or_page(self) -> Self:
+        if self.quote is None and self.page is None:
+            raise ValueError("Give a quote, or a page for what only its picture shows")
+        return self
 
 
 class Computed(_Part):

@@ -10,11 +10,13 @@ from lockedroom.common.jsonish import dumps
 from lockedroom.common.settings import CASE_FILES, CASE_TEXT
 from lockedroom.common.text import shorten
 from lockedroom.documents.catalog import Item, Sources, Unreadable
+from lockedroom.documents.pages import NotDrawn
 from lockedroom.documents.views import Source
 from lockedroom.objects.sources import source_of_record
 from lockedroom.objects.store import Collection, ObjectStore
 from lockedroom.records.findings import Citation
 from lockedroom.verdicts.folding import letters
+from lockedroom.verdicts.pictures import NEEDS_SIGHT, PagePictures
 from lockedroom.verdicts.quotes import MIN_LETTERS, Match, Miss, QuoteFinder, SearchTimedOut
 from lockedroom.verdicts.results_seen import NEARBY_LINES, ResultsSeen
 
@@ -50,7 +52,10 @@ class CitationChecker:
         seen: ResultsSeen | None = None,
         store: ObjectStore | None = None,
         deadline: float = float("inf"),
+        pictures: PagePictures | None = None,
     ) -> None:
+        """Without `pictures` there is no judge to see a page, so each citation needs a quote."""
+        self._pictures = pictures
         self._sources = sources
         self._seen = seen or ResultsSeen()
         self._store = store
@@ -59,6 +64,8 @@ class CitationChecker:
         self._hints_left = MAX_HINTS
 
     def check(self, source: str, quote: str, page: int | None = None) -> Citation:
+        if page is not None and not quote.strip():
+            return self._check_page(source, page)
         citation = Citation(source=source, quote=quote, status="unsupported")
         try:
             match = self._find(citation, page)
@@ -77,6 +84,13 @@ class CitationChecker:
             citation.left_out = list(match.left_out)
             citation.step = self._seen.first_step_showing(match.excerpt[1])
         return citation
+
+    def add_picture(self, citation: Citation) -> None:
+        """Give a verified quote its page's picture, if the judge should see that too."""
+        if self._pictures and citation.status == "verified" and (citation.page or citation.ocr):
+            # An object's id may name no file.
+            with suppress(Unsupported):
+                self._pictures.add_to_quote(citation, self.item_named(citation.source))
 
     def item_named(self, source: str) -> Item:
         """Return the file or member that a citation's `source` names. Raises Unsupported."""
@@ -99,6 +113,20 @@ class CitationChecker:
             if f"{name}/".startswith(f"{unread.source}/") and not unread.location:
                 raise Unreadable(unread.reason)
         raise Unsupported(f"There is no such file or object. Give a whole path from {CASE_FILES}.")
+
+    def _check_page(self, source: str, page: int) -> Citation:
+        citation = Citation(source=source, quote="", status="unsupported", page=page)
+        try:
+            item = self.item_named(source)
+            citation.file, citation.location = item.file, f"page {page}"
+            if self._pictures is None:
+                raise Unsupported(NEEDS_SIGHT)
+            self._pictures.cite(citation, item, page)
+        except (Unsupported, Unreadable, NotDrawn) as reason:
+            citation.reason = str(reason)
+        except OSError as error:
+            citation.reason = f"The source cannot be read: {error.strerror}."
+        return citation
 
     def _find(self, citation: Citation, page: int | None) -> Match:
         quote = citation.quote

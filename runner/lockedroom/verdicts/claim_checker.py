@@ -7,6 +7,7 @@ from functools import cached_property
 from lockedroom.common.jsonish import dumps
 from lockedroom.common.text import shorten
 from lockedroom.documents.catalog import Sources
+from lockedroom.models.base import MAX_PICTURES
 from lockedroom.records.findings import Claim, Evidence, Findings, Search
 from lockedroom.verdicts.claims import Statement
 from lockedroom.verdicts.evidence import EvidenceChecker
@@ -54,6 +55,11 @@ class ClaimChecker:
         claim.read_whole = statement.is_not_found and not claim.searches and self._was_read_whole
         problems = [lack] if (lack := self._lack_of_evidence(statement, claim)) else []
         texts = list(answer_texts(statement.wording, with_reasoning=self.version > 1))
+        if claim.cites_picture:
+            # Its figures and quotations may be in the picture, where only the judge can find them.
+            texts = []
+        if len({each.picture_id for each in claim.citations} - {None}) > MAX_PICTURES:
+            problems.append(f"A claim may cite {MAX_PICTURES} pages as pictures. Keep the best.")
         figures = unbacked_figures(
             texts, claim.citations, claim.computations, claim.question, claim.searches
         )
@@ -83,7 +89,9 @@ class ClaimChecker:
             whole_text=(self._whole_text or {}) if is_whole else {},
         )
         pairs = [(each.claim, each.statement.argument) for each in passed]
-        self.judge.rule(pairs, background, self.evidence.seconds_left)
+        self.judge.rule(
+            pairs, background, self.evidence.seconds_left, self.evidence.citations.add_picture
+        )
         for each in passed:
             if each.claim.finding != "supported":
                 each.problems.append(

@@ -40,6 +40,7 @@ class EvidenceChecker:
         """`recompute` is called only if there are computations, since it may start a sandbox."""
         self._expects_citations = expects_citations(schema)
         self._sources = sources
+        self.citations = citations
         self._check_quote = cache(citations.check)
         self._recompute = recompute
         self._deadline = deadline
@@ -56,7 +57,7 @@ class EvidenceChecker:
         found = CheckedEvidence()
         quotes = [
             (_as_text(name), _as_text(quote), page)
-            for name, quote, page in _quotes_in(node, source)
+            for name, quote, page in _quotes_in(node, source, self._expects_citations)
             if name is not None or (self._expects_citations and quote is not None)
         ]
         found.citations = [
@@ -97,7 +98,8 @@ def _at_most(limit: int, noun: str, given: list[T], found: CheckedEvidence) -> l
 def _describe_failures(found: Evidence) -> Iterator[str]:
     for n, cited in enumerate(found.citations, 1):
         if cited.status == "unsupported":
-            quote = dumps(shorten(cited.quote, 80))
+            is_page = cited.page is not None and not cited.quote
+            quote = f"page {cited.page}" if is_page else dumps(shorten(cited.quote, 80))
             yield f"Citation {n} ({shorten(cited.source, 120)}, {quote}): {cited.reason}"
     for n, computed in enumerate(found.computations, 1):
         if computed.status == "unsupported":
@@ -115,22 +117,34 @@ def _or_as_recorded(citation: Citation, recorded: Sequence[Citation]) -> Citatio
     return citation
 
 
-def _quotes_in(node: object, source: object) -> Iterator[tuple[object, object, int | None]]:
-    """Yield each quote at any depth, with its page, and the source beside it or above it."""
+def _quotes_in(
+    node: object, source: object, with_pages: bool
+) -> Iterator[tuple[object, object, int | None]]:
+    """Yield each quote at any depth, with its page, and the source beside it or above it.
+
+    `with_pages` takes a source and a page with no quote in or under them as a citation too.
+    """
     if isinstance(node, dict):
         fields = {name.lower(): value for name, value in node.items()}
         source = fields.get("source", source)
         quote = fields.get("quote")
         # A number of that name is a price. Anything else beside a source is a claim, if a bad one.
         is_beside_source = {"source", "quote"} <= fields.keys()
-        if isinstance(quote, str | list) or (
-            is_beside_source and not isinstance(quote, int | float)
+        is_page = with_pages and "source" in fields and fields.get("page") is not None
+        if (
+            isinstance(quote, str | list)
+            or (is_page and not _holds_quote(node))
+            or (is_beside_source and not isinstance(quote, int | float))
         ):
             page = re.fullmatch(r"[0-9]{1,9}", str(fields.get("page")))
             yield source, quote, int(page[0]) if page else None
         node = list(node.values())
     for inner in node if isinstance(node, list) else ():
-        yield from _quotes_in(inner, source)
+        yield from _quotes_in(inner, source, with_pages)
+
+
+def _holds_quote(node: Json) -> bool:
+    return any(n.lower() == "quote" for each in walk(node) if isinstance(each, dict) for n in each)
 
 
 def _computations_in(verdict: Json) -> Iterator[tuple[str, str]]:

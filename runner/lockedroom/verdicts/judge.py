@@ -1,7 +1,7 @@
 """The judge: a model with a fresh context, which rules whether each claim follows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -10,11 +10,13 @@ from lockedroom.common.jsonish import dumps
 from lockedroom.common.schemas import describe_errors, plain_schema, with_strings_parsed
 from lockedroom.common.settings import LIFETIME
 from lockedroom.common.text import counted
-from lockedroom.models.base import ToolSpec
-from lockedroom.records.findings import Claim, Finding
+from lockedroom.models.base import MAX_PICTURES, CannotSee, ToolSpec
+from lockedroom.records.findings import Citation, Claim, Finding
+from lockedroom.records.results import Picture
 from lockedroom.records.turns import Turn
 from lockedroom.verdicts.folding import letters
-from lockedroom.verdicts.judge_request import Argued, Background, write_request
+from lockedroom.verdicts.judge_request import Argued, Background, pictures_of, write_request
+from lockedroom.verdicts.pictures import NEEDS_SIGHT
 
 SUBMIT_JUDGEMENT = "submit_judgement"
 # Claims are sent together up to this size. One that is larger goes by itself.
@@ -35,16 +37,30 @@ class _Judgements(BaseModel):
 
 
 class Judge(ABC):
+    #: Until it refuses a picture.
+    can_see = True
+
     @abstractmethod
     def earlier_claims(self) -> Iterable[Claim]:
         """Return the claims that keep their findings if they come again with the same evidence."""
 
     @abstractmethod
-    def ask(self, request: str, tool: ToolSpec, seconds: float) -> Turn | None:
-        """Return the model's reply, or None if there is no model. Raises ModelError."""
+    def ask(
+        self, request: str, pictures: Sequence[Picture], tool: ToolSpec, seconds: float
+    ) -> Turn | None:
+        """Return the reply, or None if there is no model. Raises CannotSee or ModelError."""
 
-    def rule(self, claims: Sequence[Argued], background: Background, seconds: float) -> None:
-        """Set each claim's finding. Raises ModelError, and then nothing may be accepted."""
+    def rule(
+        self,
+        claims: Sequence[Argued],
+        background: Background,
+        seconds: float,
+        add_picture: Callable[[Citation], None] = lambda _: None,
+    ) -> None:
+        """Set each claim's finding. Raises ModelError, and then nothing may be accepted.
+
+        `add_picture` is called for each citation that the model is to see.
+        """
         earlier = {_identity(claim): claim for claim in self.earlier_claims()}
         new = []
         for claim, argument in claims:
@@ -53,12 +69,26 @@ class Judge(ABC):
             else:
                 claim.finding, claim.reason = "insufficient", NOT_RECORDED
                 new.append((claim, argument))
+        for cited in (each for claim, _ in new for each in claim.citations if self.can_see):
+            add_picture(cited)
         limit = min(max(seconds, MIN_SECONDS), LIFETIME)
         for batch in _batches(new, background):
-            turn = self.ask(write_request(batch, background), judgement_tool(len(batch)), limit)
-            judgements = read_judgements(turn, len(batch)) if turn else []
-            for (claim, _), said in zip(batch, judgements, strict=False):
-                claim.finding, claim.reason, claim.judged = said.finding, said.reason.strip(), True
+            self._rule_on(batch, background, limit)
+
+    def _rule_on(self, batch: Sequence[Argued], background: Background, seconds: float) -> None:
+        if not self.can_see and not (batch := _refuse_pictured(batch)):
+            return
+        pictures = pictures_of(batch)[:MAX_PICTURES] if self.can_see else []
+        request = write_request(batch, background, pictures)
+        try:
+            turn = self.ask(request, pictures, judgement_tool(len(batch)), seconds)
+        except CannotSee:
+            self.can_see = False
+            self._rule_on(batch, background, seconds)
+            return
+        judgements = read_judgements(turn, len(batch)) if turn else []
+        for (claim, _), said in zip(batch, judgements, strict=False):
+            claim.finding, claim.reason, claim.judged = said.finding, said.reason.strip(), True
 
 
 class RecordedJudge(Judge):
@@ -70,7 +100,9 @@ class RecordedJudge(Judge):
     def earlier_claims(self) -> Iterable[Claim]:
         return self._claims
 
-    def ask(self, request: str, tool: ToolSpec, seconds: float) -> None:
+    def ask(
+        self, request: str, pictures: Sequence[Picture], tool: ToolSpec, seconds: float
+    ) -> None:
         return None
 
 
@@ -103,13 +135,27 @@ def _out_of_form(fault: str) -> ModelError:
     )
 
 
+def _refuse_pictured(claims: Sequence[Argued]) -> list[Argued]:
+    """Fail each claim that cites a page with no quote, and return the others."""
+    others = []
+    for claim, argument in claims:
+        if pages := [each for each in claim.citations if each.picture_id]:
+            claim.reason = NEEDS_SIGHT
+            for cited in pages:
+                cited.status, cited.reason = "unsupported", NEEDS_SIGHT
+        else:
+            others.append((claim, argument))
+    return others
+
+
 def _batches(claims: Sequence[Argued], background: Background) -> Iterator[list[Argued]]:
     batch: list[Argued] = []
     for claim in claims:
         if batch:
             size, with_it = (len(write_request(c, background)) for c in (batch, [*batch, claim]))
             # One that adds little, as when it shares a long text, is not worth a request.
-            if with_it > MAX_REQUEST and with_it > 1.05 * size:
+            is_too_long = with_it > MAX_REQUEST and with_it > 1.05 * size
+            if is_too_long or len(pictures_of([*batch, claim])) > MAX_PICTURES:
                 yield batch
                 batch = []
         batch.append(claim)
@@ -123,7 +169,10 @@ def _identity(claim: Claim) -> str:
             claim.text,
             claim.question,
             claim.read_whole,
-            [(c.file, c.page, c.quote, letters(c.excerpt or "")) for c in claim.citations],
+            [
+                (c.file, c.page, c.quote, letters(c.excerpt or ""), c.digest)
+                for c in claim.citations
+            ],
             [(c.command, c.output) for c in claim.computations],
             [(s.terms, s.within, s.hits) for s in claim.searches],
         ]

@@ -9,6 +9,7 @@ from lockedroom.common.jsonish import Json, dumps
 from lockedroom.common.text import shorten, well_formed
 from lockedroom.records.environment import Unread
 from lockedroom.records.findings import Claim
+from lockedroom.records.results import Picture
 from lockedroom.verdicts.folding import letters
 
 INSTRUCTIONS = """\
@@ -38,6 +39,12 @@ is correctly rounded to the digits shown. An inference is supported if a careful
 it from this evidence, as in naming a culprit from clues. An `argument` is the author's own, so test
 each of its steps. A command must really compute what the claim says.
 
+Evidence with a `picture` comes with the picture of that number, which shows its whole page and is
+data too. Read it yourself, and trust it over the passage. With no passage, the picture alone must
+show what is claimed, each figure included, to the precision that it can be read. A chart's axis
+labels and legend give none of its values: a reading of a chart, or a claim about a signature, a
+stamp or handwriting, is insufficient unless you see it in a picture or a passage states it.
+
 That something is absent, or that the files do not say, needs the whole text, or searches with the
 terms that the files would use for it, synonyms included, in all the files that matter. Read the
 hits. One that gives the answer contradicts the claim, and one on another subject does not. If hits
@@ -65,14 +72,23 @@ class Background:
 Argued = tuple[Claim, Sequence[str]]
 
 
-def write_request(claims: Sequence[Argued], background: Background) -> str:
+def pictures_of(claims: Sequence[Argued]) -> list[Picture]:
+    """Return each picture once. Those of pages with no quote come first."""
+    cited = [each for claim, _ in claims for each in claim.citations]
+    cited.sort(key=lambda each: each.status != "pictured")
+    return list(dict.fromkeys(each.picture for each in cited if each.picture))
+
+
+def write_request(
+    claims: Sequence[Argued], background: Background, pictures: Sequence[Picture] = ()
+) -> str:
     """Return the claims and their evidence as JSON, which no text inside it can break out of."""
     ids: dict[str, str] = {}
     evidence: list[Json] = []
     listed = []
     for number, (claim, argument) in enumerate(claims, 1):
         own = []
-        for piece in _pieces(claim, background):
+        for piece in _pieces(claim, background, pictures):
             if (key := dumps(piece)) not in ids:
                 ids[key] = f"E{len(ids) + 1}"
                 evidence.append({"id": ids[key], **piece})
@@ -88,7 +104,7 @@ def write_request(claims: Sequence[Argued], background: Background) -> str:
     return well_formed(json.dumps(document, ensure_ascii=False, indent=0))
 
 
-def _pieces(claim: Claim, background: Background) -> Iterator[Json]:
+def _pieces(claim: Claim, background: Background, pictures: Sequence[Picture]) -> Iterator[Json]:
     for cited in claim.citations:
         around = {name: _lines(text) for name, text in cited.surroundings.items()}
         # As a piece of its own, it is sent once for all of a source's passages.
@@ -98,6 +114,8 @@ def _pieces(claim: Claim, background: Background) -> Iterator[Json]:
             source=cited.source,
             location=cited.location,
             read_by_ocr=cited.ocr,
+            may_be_labels_of_a_chart=cited.near_chart,
+            picture=pictures.index(cited.picture) + 1 if cited.picture in pictures else None,
             **around,
             passage=_lines(cited.excerpt or cited.quote),
             quoted=None if letters(cited.quote) == letters(cited.excerpt or "") else cited.quote,

@@ -43,6 +43,7 @@ def make_verifier(
         judge,
         settings.strict,
         settings.checks_version,
+        settings,
     )
 
 

@@ -10,8 +10,9 @@ from typing import Protocol
 
 from lockedroom.common.jsonish import Json
 from lockedroom.common.logs import timed
-from lockedroom.common.settings import CHECKS_VERSION
+from lockedroom.common.settings import CHECKS_VERSION, SandboxSettings
 from lockedroom.documents.catalog import Sources
+from lockedroom.documents.pages import PageDrawer
 from lockedroom.objects import ObjectStore
 from lockedroom.records.findings import Citation, Computation, Ruling
 from lockedroom.verdicts.citations import CitationChecker
@@ -20,6 +21,7 @@ from lockedroom.verdicts.claims import Statement
 from lockedroom.verdicts.computations import Recompute
 from lockedroom.verdicts.evidence import EvidenceChecker
 from lockedroom.verdicts.judge import Judge
+from lockedroom.verdicts.pictures import PagePictures
 from lockedroom.verdicts.results_seen import ResultsSeen
 from lockedroom.verdicts.tasks.question import Task
 
@@ -47,6 +49,8 @@ class Verifier:
     #: An unbacked figure rejects the verdict.
     strict: bool = True
     version: int = CHECKS_VERSION
+    #: For the sandboxes that draw pages.
+    settings: SandboxSettings = field(default_factory=SandboxSettings)
 
     def verify(
         self,
@@ -81,10 +85,15 @@ class Verifier:
     def _checker(self, seconds: float, recorded: Sequence[Citation]) -> Iterator[ClaimChecker]:
         deadline, schema = time.monotonic() + seconds, self.task.schema
         with ExitStack() as stack:
+            pictures = PagePictures(
+                self.sources, lambda: stack.enter_context(PageDrawer(self.settings))
+            )
             evidence = EvidenceChecker(
                 schema,
                 self.sources,
-                CitationChecker(self.sources, self.seen, self.store, deadline),
+                CitationChecker(
+                    self.sources, self.seen, self.store, deadline, pictures if self.judge else None
+                ),
                 cache(lambda: stack.enter_context((self.recomputer or _no_recomputer)())),
                 deadline,
                 recorded,

@@ -1,91 +1,74 @@
-"""Pictures of the PDF pages that a run cites, with each passage marked."""
+"""Pictures of the pages that a run cites, with each passage marked."""
 
-import base64
-import difflib
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from lockedroom.agent import resume
 from lockedroom.common.errors import LockedRoomError
 from lockedroom.common.logs import log
+from lockedroom.documents.catalog import Item
 from lockedroom.documents.collecting import open_sources
-from lockedroom.documents.pages import PagePicture, Word, page_pictures
+from lockedroom.documents.kinds import kind_by_name
+from lockedroom.documents.marking import Word
+from lockedroom.documents.pages import NotDrawn, PageDrawer, page_of
+from lockedroom.documents.workers import core_count
 from lockedroom.records.findings import Citation
+from lockedroom.records.results import Picture
 from lockedroom.records.trace import Trace
 from lockedroom.verdicts.citations import CitationChecker
-from lockedroom.verdicts.folding import letters
 
 MAX_PICTURES = 40
 
 
 @dataclass(frozen=True)
 class Figure:
-    page: int
-    address: str
-    width: int
-    height: int
+    page: int | None
+    picture: Picture
     marked: list[Word]
 
 
 def figures_for(trace: Trace, citations: list[Citation]) -> dict[int, Figure]:
-    """Return a figure for each citation of a page, by index. They need the case and an engine."""
-    cited = {n: each for n, each in enumerate(citations) if each.page and each.status == "verified"}
+    """Return a figure for each citation on a page, by index. Quotes need the case and an engine."""
+    figures = {
+        index: Figure(each.page, trace.pictures[each.picture_id], [])
+        for index, each in enumerate(citations)
+        if each.picture_id and each.picture_id in trace.pictures
+    }
+    quoted = ((index, each) for index, each in enumerate(citations) if _is_on_page(each))
     try:
-        return _figures(trace, dict(itertools.islice(cited.items(), MAX_PICTURES))) if cited else {}
+        if to_draw := dict(itertools.islice(quoted, MAX_PICTURES)):
+            figures |= _draw(trace, to_draw)
     except LockedRoomError as error:
         log.warning(f"The report has no pictures of pages. {error}")
-        return {}
+    return figures
 
 
-def _figures(trace: Trace, cited: dict[int, Citation]) -> dict[int, Figure]:
+def _is_on_page(citation: Citation) -> bool:
+    is_laid_out = page_of(citation) or kind_by_name(citation.source) in ("Word", "RTF", "image")
+    return citation.status == "verified" and bool(is_laid_out)
+
+
+def _draw(trace: Trace, quoted: dict[int, Citation]) -> dict[int, Figure]:
     settings = resume.cautious_settings_of(trace, {}, warn=False)
     with resume.case_of(trace, settings, None) as case, open_sources(case, settings) as sources:
-        checker, pages = CitationChecker(sources), {}
-        for index, then in cited.items():
+        checker, items = CitationChecker(sources), {}
+        for index, then in quoted.items():
             # The trace may be anyone's, and the file may have changed since.
-            now = checker.check(then.source, then.quote)
-            if now.page and (now.page, now.excerpt) == (then.page, then.excerpt):
-                pages[index] = checker.item_named(then.source).path, now.page
+            now = checker.check(then.source, then.quote, then.page)
+            if now.status == "verified" and (now.page, now.excerpt) == (then.page, then.excerpt):
+                items[index] = checker.item_named(then.source)
             else:
                 log.warning(f"{then.source} has changed, so the report has no picture of it.")
-        requests = list(dict.fromkeys(pages.values()))
-        pictures = dict(zip(requests, page_pictures(requests, settings), strict=True))
-    return {
-        index: _figure(picture, request[1], cited[index])
-        for index, request in pages.items()
-        if (picture := pictures[request])
-    }
+        with ThreadPoolExecutor(core_count()) as threads, PageDrawer(settings) as drawer:
+            drawn = threads.map(lambda n: _figure(drawer, items[n], quoted[n]), items)
+            return {index: figure for index, figure in zip(items, drawn, strict=True) if figure}
 
 
-def _figure(picture: PagePicture, page: int, citation: Citation) -> Figure:
-    address = f"data:{picture.media_type};base64,{base64.b64encode(picture.image).decode()}"
-    marked = words_of_passage(picture.words, citation.passage or ("", "", ""))
-    return Figure(page, address, picture.width, picture.height, marked)
-
-
-def words_of_passage(words: list[Word], passage: tuple[str, str, str]) -> list[Word]:
-    """Find the quoted words on the page, as prose or else as a table's row.
-
-    The words around the quote are matched too, to tell it from the same words elsewhere.
-    """
-    before, quoted, after = ([w for w in map(letters, part.split()) if w] for part in passage)
-    span = range(len(before), len(before) + len(quoted))
-
-    def matching(ordered: list[Word]) -> tuple[int, list[Word]]:
-        texts = [letters(word.text) for word in ordered]
-        matcher = difflib.SequenceMatcher(None, before + quoted + after, texts, autojunk=False)
-        blocks = matcher.get_matching_blocks()
-        found = [ordered[b + n] for a, b, size in blocks for n in range(size) if a + n in span]
-        return sum(block.size**2 for block in blocks), found
-
-    readable = [word for word in words if letters(word.text)]
-    return max(map(matching, (readable, _row_by_row(readable))), key=lambda each: each[0])[1]
-
-
-def _row_by_row(words: list[Word]) -> list[Word]:
-    rows: list[list[Word]] = []
-    for word in sorted(words, key=lambda word: word.y):
-        if not rows or word.y - rows[-1][0].y > rows[-1][0].height / 2:
-            rows.append([])
-        rows[-1].append(word)
-    return [word for row in rows for word in sorted(row, key=lambda word: word.x)]
+def _figure(drawer: PageDrawer, item: Item, citation: Citation) -> Figure | None:
+    try:
+        drawn = drawer.draw(item, page_of(citation), citation.passage)
+    except NotDrawn as reason:
+        log.warning(f"The report lacks a picture. {reason}")
+        return None
+    return Figure(drawn.number, drawn.picture, drawn.marked)

@@ -75,6 +75,7 @@ def trace_page(trace: Trace) -> str:
         rulings={(each.step, each.call_id): each.ruling for each in trace.all(RulingEvent)},
         turns=trace.all(TurnEvent),
         calls=calls,
+        pictures=trace.pictures,
         opened=_files_opened(trace),
         read_more=any(call.result.read_more for call in trace.calls),
         describe_ruling=describe_ruling,

@@ -55,6 +55,8 @@ def evidence_of(cell: Cell) -> list[Evidence]:
 def _from_citation(citation: Citation) -> Evidence:
     if citation.status == "verified":
         before, quoted, after = citation.passage or (citation.excerpt or citation.quote, "", "")
+    elif not citation.quote:
+        before, quoted, after = "[PICTURE] The page is cited with no quote.", "", ""
     else:
         before, quoted, after = f"[UNSUPPORTED] The model's quote: “{citation.quote}”", "", ""
     return Evidence(

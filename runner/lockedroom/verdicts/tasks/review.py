@@ -23,6 +23,7 @@ Answer each numbered question by itself, with its own evidence, and hand all the
 together. They go into a table. A null answer is shown as "not found", so give it only when you have
 looked and the files do not say. It needs `searches`, unless you have read every file whole."""
 WITHDRAWN = "The model first gave an answer that failed its check."
+ON_PICTURE = "It rests on the picture of a page, which no text backs."
 NOT_FOUND = "No answer was found in the files."
 
 
@@ -82,7 +83,7 @@ def _check_row(
     for number, each in checked.items():
         cell = each if isinstance(each, Cell) else _cell_of(each)
         if (before := row.cells.get(number)) and cell.is_accepted:
-            cell.reason = _warning_of_change(before, cell)
+            cell.reason = _warning_of_change(before, cell) or cell.reason
         row.answers[number], row.cells[number] = given[number][-1], cell
     for number in questions:
         if number not in row.cells:
@@ -160,7 +161,7 @@ def _cell_of(checked: CheckedClaim) -> Cell:
         question=claim.question or "",
         status=status,
         answer=answer.answer,
-        reason=" ".join(problems) or None,
+        reason=" ".join(problems) or (ON_PICTURE if claim.cites_picture else None),
         explanation=answer.explanation or None,
         **findings_of([checked], claim).findings(),
     )
