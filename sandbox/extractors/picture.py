@@ -1,9 +1,12 @@
 """Drawing a page of a PDF or an image file, and printing an office document to PDF."""
 
+import ctypes
 import io
 import json
+import os
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +21,7 @@ OCR_SIDE = 3300
 PIECE = 12
 # Without its hidden slides, a deck's pages would not have their slides' numbers.
 _TO_PDF = 'pdf:writer_pdf_Export:{"ExportHiddenSlides":{"type":"boolean","value":"true"}}'
+PR_SET_CHILD_SUBREAPER = 36
 _SCAN, _PRINTED = Path("/tmp/scan.jpg"), Path("/tmp/printed")
 
 
@@ -31,8 +35,13 @@ def answer(request: dict[str, Any], path: Path, reply: IO[bytes]) -> None:
 
 
 def _printed(path: Path) -> bytes:
+    # LibreOffice orphans some of its helpers, and a job must leave no process behind.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     profile = "-env:UserInstallation=file:///tmp/profile"
     run("soffice", profile, "--headless", "--convert-to", _TO_PDF, "--outdir", _PRINTED, path)
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
     for printed in _PRINTED.glob("*.pdf"):
         return printed.read_bytes()
     raise Unreadable("it is damaged, or needs a password")

@@ -124,9 +124,7 @@ def test_a_model_that_takes_no_pictures_is_told_once(run, model, server):
 def test_old_pictures_leave_the_context_and_a_resumed_run_has_the_rest(run, model, case):
     (case / "long.pdf").write_bytes(pdf(*[[f"Page {n}."] for n in range(9)]))
     views = [tool_call("viewPage", {"path": "long.pdf", "page": n}, f"v{n}") for n in range(1, 10)]
-    first = run(
-        reply(*views[:-1]), reply(views[-1]), reply(content="Hm."), max_steps=5, deadline=600
-    )
+    first = run(reply(*views[:-1]), reply(views[-1]), reply(content="Hm."), max_steps=3)
     assert list(map(count_pictures, model.requests[:3])) == [0, MAX_PICTURES, MAX_PICTURES // 2]
     model.will(answer())
     assert investigate(resume=first.trace, max_steps=9, **model.options).status == "accepted"
