@@ -23,7 +23,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 KEY_VARIABLES = [name for p in providers.PROVIDERS.values() for name in p.key_variables]
-SERVER_VARIABLES = ["OPENAI_BASE_URL", "OLLAMA_HOST", "OLLAMA_CONTEXT_LENGTH"]
+SERVER_VARIABLES = [
+    *("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"),
+    *("OLLAMA_HOST", "OLLAMA_CONTEXT_LENGTH", providers.OWN_HEADERS_VARIABLE),
+    *(p.headers_variable for p in providers.PROVIDERS.values() if p.headers_variable),
+    *(name for p in providers.PROVIDERS.values() for name in p.header_variables.values()),
+]
 
 
 def pytest_addoption(parser):

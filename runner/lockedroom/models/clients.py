@@ -1,8 +1,6 @@
 """Sending a request through a provider's SDK. Each SDK is imported only when it is used."""
 
-import functools
 import os
-import ssl
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -11,7 +9,7 @@ import httpx2
 
 from lockedroom.cases.screening.known import add_own_keys
 from lockedroom.common.jsonish import Json
-from lockedroom.models import failures
+from lockedroom.models import failures, network
 from lockedroom.models.apis import APIS
 from lockedroom.models.failures import Transient
 from lockedroom.models.providers import Endpoint, public_address
@@ -45,11 +43,9 @@ class Client:
                 error.status_code, error.body, headers, self._endpoint
             ) from None
         except sdk.APIConnectionError as error:
-            self.has_answered |= not isinstance(
-                error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
-            )
-            cause = str(error.__cause__ or error).rstrip(".")
-            raise Transient(f"No answer from {address}: {cause}.") from None
+            self.has_answered |= not isinstance(error.__cause__, network.UNSENT)
+            cause = network.describe_failure(error.__cause__ or error, self._endpoint.url)
+            raise Transient(f"No answer from {address}: {cause}") from None
         except (ValueError, RecursionError):
             self.has_answered = True
             raise Transient(f"{address} sent broken JSON.") from None
@@ -66,39 +62,39 @@ class Client:
 def _openai(endpoint: Endpoint) -> tuple[Any, Any]:
     import openai
 
-    own = ["OpenAI-Organization", "OpenAI-Project", *_headers_in("OPENAI_CUSTOM_HEADERS")]
-    return openai, openai.OpenAI(
-        **_options(endpoint, dict.fromkeys(own, openai.omit)),
-        http_client=openai.DefaultHttpxClient(verify=_tls_context()),
-    )
+    unasked = ["openai-organization", "openai-project", *_headers_in("OPENAI_CUSTOM_HEADERS")]
+    return openai, openai.OpenAI(**_options(openai, endpoint, unasked))
 
 
 def _anthropic(endpoint: Endpoint) -> tuple[Any, Any]:
     import anthropic
 
-    own = _headers_in("ANTHROPIC_CUSTOM_HEADERS")
-    return anthropic, anthropic.Anthropic(
-        **_options(endpoint, dict.fromkeys(own, anthropic.omit)),
-        http_client=anthropic.DefaultHttpxClient(verify=_tls_context()),
-        open_telemetry=False,
-    )
+    unasked = ["x-api-key", *_headers_in("ANTHROPIC_CUSTOM_HEADERS")]
+    options = _options(anthropic, endpoint, unasked if endpoint.key else unasked[1:])
+    return anthropic, anthropic.Anthropic(**options, open_telemetry=False)
 
 
-def _options(endpoint: Endpoint, omitted_headers: Json) -> Json:
-    api = APIS[endpoint.api]
-    # The user's headers for an SDK go only to that SDK's own provider.
-    withheld = {} if endpoint.provider == api.sdk else omitted_headers
-    # Given no key, an SDK would look for one of the user's.
-    key = endpoint.key or "none"
+def _options(sdk: Any, endpoint: Endpoint, unasked: list[str]) -> Json:
+    """Return an SDK's options. `unasked` are headers that it would add, whatever the server."""
     address = urlsplit(endpoint.url)
-    path = address.path.removesuffix("/v1" if api.starts_at_root else "")
+    path = address.path.removesuffix("/v1" if APIS[endpoint.api].starts_at_root else "")
+    sent = endpoint.headers_for(endpoint.api)
+
+    def set_headers(request: httpx2.Request) -> None:
+        for name in unasked:
+            request.headers.pop(name, None)
+        request.headers.update(sent)
+
     return {
-        "api_key": key,
+        # Given no key, an SDK would look for one of the user's.
+        "api_key": endpoint.key or "none",
         "base_url": address._replace(path=path, query="").geturl(),
         "default_query": dict(parse_qsl(address.query)),
-        "default_headers": {**withheld, "Authorization": f"Bearer {key}"},
         "max_retries": 0,
         "timeout": TIMEOUT,
+        "http_client": sdk.DefaultHttpxClient(
+            **network.client_options(endpoint.url), event_hooks={"request": [set_headers]}
+        ),
     }
 
 
@@ -106,9 +102,3 @@ def _headers_in(variable: str) -> list[str]:
     """Return the headers that an SDK adds from `variable`, whatever server it is talking to."""
     names = (line.partition(":")[0].strip() for line in os.environ.get(variable, "").splitlines())
     return list(filter(None, names))
-
-
-@functools.cache
-def _tls_context() -> ssl.SSLContext:
-    """Return a shared TLS context. Loading certificates takes longer than starting a run."""
-    return httpx2.create_ssl_context()

@@ -56,6 +56,12 @@ _RETRYABLE_STATUSES = (
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "insufficient_quota": 429, "invalid_prompt": 400}
 
 
+def may_be_billed(status: int) -> bool:
+    """Return whether the model may have worked on a request that failed with `status`."""
+    is_overloaded = status in (HTTPStatus.SERVICE_UNAVAILABLE, 529)
+    return status == HTTPStatus.REQUEST_TIMEOUT or (status >= 500 and not is_overloaded)
+
+
 class Transient(ModelError):
     """A temporary failure that is worth retrying, after `wait` seconds if the server said so."""
 
@@ -106,6 +112,12 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
     labels = f"{details.get('type')} {details.get('code')}"
     summary = shorten(words.strip(), 400).rstrip(".")
     said = f"{public_address(endpoint.url)} answered {status}: {summary}."
+    if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:
+        target = shorten(public_address(headers.get("location", "")), 200) or "another address"
+        return ModelRefused(
+            f"{public_address(endpoint.url)} redirects to {target}, which is not followed. "
+            "If that is your server, give its address."
+        )
     is_limited = status == HTTPStatus.TOO_MANY_REQUESTS
     is_bad_request = status == HTTPStatus.BAD_REQUEST
 

@@ -9,9 +9,14 @@ from urllib.parse import urlsplit
 from lockedroom.common.errors import InputError, suggest
 from lockedroom.common.logs import log
 from lockedroom.common.settings import Api, RunSettings
+from lockedroom.models import headers
 from lockedroom.models.apis import APIS
 
 OWN_KEY_VARIABLE = "LOCKEDROOM_API_KEY"
+OWN_HEADERS_VARIABLE = "LOCKEDROOM_HEADERS"
+# Anthropic's SDK sends this one only as a bearer token.
+BEARER_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
+AZURE_DOMAINS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 OLLAMA_PORT = 11434
 OLLAMA_CONTEXT_VARIABLE = "OLLAMA_CONTEXT_LENGTH"
 # Holds the briefing and several results of the default --max-output.
@@ -29,6 +34,9 @@ class Provider:
     speaks: tuple[Api, ...] = ("chat", "responses", "messages")
     #: Returns the URL that the provider's own tools would take from the environment.
     url_from_environment: Callable[[], str | None] = lambda: None
+    #: The variable that lists the user's own headers, and those that each hold one header.
+    headers_variable: str = ""
+    header_variables: dict[str, str] = field(default_factory=dict)
     #: Its name in genai-prices, if it charges.
     seller: str | None = None
     #: Its name for the limit on output in Chat Completions.
@@ -51,13 +59,30 @@ def _ollama_url() -> str | None:
     return f"{host}/v1" if host else None
 
 
+def _url_in(variable: str, path: str) -> Callable[[], str | None]:
+    """Return a reader for a variable that holds a server's root, with or without `path`."""
+
+    def read() -> str | None:
+        if not (given := os.environ.get(variable, "").strip()):
+            return None
+        parts = urlsplit(_normalize_url(given, variable))
+        return parts._replace(path=parts.path.removesuffix(path) + path).geturl()
+
+    return read
+
+
 PROVIDERS = {
     "openai": Provider(
         "https://api.openai.com/v1",
         ("OPENAI_API_KEY",),
         api="responses",
         speaks=("chat", "responses"),
-        url_from_environment=lambda: os.environ.get("OPENAI_BASE_URL"),
+        url_from_environment=_url_in("OPENAI_BASE_URL", ""),
+        headers_variable="OPENAI_CUSTOM_HEADERS",
+        header_variables={
+            "openai-organization": "OPENAI_ORG_ID",
+            "openai-project": "OPENAI_PROJECT_ID",
+        },
         seller="openai",
         cap_field="max_completion_tokens",
     ),
@@ -65,14 +90,18 @@ PROVIDERS = {
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         speaks=("chat",),
+        url_from_environment=_url_in("GOOGLE_GEMINI_BASE_URL", "/v1beta/openai"),
         seller="google",
         signs_calls=".*",
     ),
     "anthropic": Provider(
         "https://api.anthropic.com/v1",
-        ("ANTHROPIC_API_KEY",),
+        ("ANTHROPIC_API_KEY", BEARER_VARIABLE),
         api="messages",
         speaks=("messages", "chat"),
+        url_from_environment=_url_in("ANTHROPIC_BASE_URL", "/v1"),
+        headers_variable="ANTHROPIC_CUSTOM_HEADERS",
+        header_variables={"anthropic-workspace-id": "ANTHROPIC_WORKSPACE_ID"},
         seller="anthropic",
     ),
     "openrouter": Provider(
@@ -93,7 +122,7 @@ PROVIDERS = {
         f"{OLLAMA_CONTEXT_VARIABLE}={OLLAMA_CONTEXT}.",
     ),
 }
-OTHER_SERVER = Provider()
+OTHER_SERVER = Provider(headers_variable=OWN_HEADERS_VARIABLE)
 
 
 @dataclass(frozen=True)
@@ -107,10 +136,26 @@ class Endpoint:
     key: str | None = field(repr=False)
     # The context to ask Ollama for, in tokens.
     context: int | None = None
+    # The user's own, with their names in lower case.
+    headers: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
 
     @property
     def quirks(self) -> Provider:
         return PROVIDERS.get(self.provider or "", OTHER_SERVER)
+
+    def headers_for(self, api: Api) -> dict[str, str]:
+        """Return the headers that carry the key, and the user's own."""
+        if not self.key:
+            return dict(self.headers)
+        name = APIS[api].key_header
+        if not name and (urlsplit(self.url).hostname or "").endswith(AZURE_DOMAINS):
+            name = "api-key"
+        sent = {"authorization": f"Bearer {self.key}"}
+        # Azure and Google also take access tokens, but only as bearer tokens.
+        is_token = self.key_variable == BEARER_VARIABLE or self.key.startswith(("eyJ", "ya29."))
+        if name and not is_token:
+            sent[name] = self.key
+        return sent | self.headers
 
     def model_matches(self, pattern: str | None) -> bool:
         return bool(pattern and re.search(pattern, self.model))
@@ -128,6 +173,9 @@ def resolve(settings: RunSettings) -> Endpoint:
     Raises InputError if the model's name, the URL or the key is missing or malformed.
     """
     endpoint = _locate(settings)
+    quirks = endpoint.quirks
+    own = headers.from_environment(quirks.headers_variable, quirks.header_variables)
+    endpoint = replace(endpoint, headers=own)
     if APIS[endpoint.api].sets_context:
         return replace(endpoint, context=_ollama_context())
     named = provider_in_name(str(settings.model))
@@ -214,13 +262,13 @@ def _find_key(variables: tuple[str, ...]) -> tuple[str, str | None]:
     return variables[0], None
 
 
-def _normalize_url(url: str) -> str:
+def _normalize_url(url: str, source: str = "The server's address") -> str:
     try:
         parts = urlsplit(url.strip())
         is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         is_valid = False
     if not is_valid:
-        raise InputError("The server's address must be a URL such as http://localhost:8080/v1.")
+        raise InputError(f"{source} must be a URL such as http://localhost:8080/v1.")
     path = re.sub(r"/(chat/completions|responses|messages|api/chat)$", "", parts.path.rstrip("/"))
     return parts._replace(path=path).geturl()

@@ -25,6 +25,9 @@ def credentials(endpoint: Endpoint | None = None) -> list[str]:
         password = parts.password or ""
         values += [endpoint.key or "", password, unquote(password), parts.query]
         values += [value for name, value in parse_qsl(parts.query) if _KEY_PARAMETER.search(name)]
+        for name, value in endpoint.headers.items():
+            if _KEY_PARAMETER.search(name):
+                values.append(value.rpartition(" ")[2])
     return [value for value in values if len(value) >= SHORTEST_KEY]
 
 
