@@ -10,16 +10,20 @@ import itertools
 import json
 import os
 import queue
+import select
+import socket
 import struct
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 HEADER = struct.Struct(">IBI")
-# To the host: READY with the port, then REQUEST with a line of JSON and the body. From it: HEAD
-# with JSON, any number of BODY, and then END, or ABORT if the reply is not whole.
+# To the host: READY with the port, then REQUEST with a line of JSON and the body, and ABORT if its
+# client hangs up. From it: HEAD with JSON, any number of BODY, and then END, or ABORT if the reply
+# is not whole.
 READY, REQUEST, HEAD, BODY, END, ABORT = range(6)
 MAX_BODY = int(sys.argv[1])
+HANG_UP_CHECK_INTERVAL = 0.05
 
 _numbers = itertools.count(1)
 _replies: dict[int, queue.SimpleQueue[tuple[int, bytes]]] = {}
@@ -38,12 +42,13 @@ class Handler(BaseHTTPRequestHandler):
 
     def forward(self) -> None:
         body = self.read_body()
-        line = {"method": self.command, "path": self.path[:2000], "too_large": body is None}
+        line = {"method": self.command, "path": self.path[:1000], "too_large": body is None}
+        line["betas"] = ",".join(self.headers.get_all("anthropic-beta", []))[:2000]
         number = next(_numbers)
         replies = _replies[number] = queue.SimpleQueue()
         try:
             send(number, REQUEST, json.dumps(line).encode() + b"\n" + (body or b""))
-            if (frame := replies.get())[0] != HEAD:
+            if (frame := self.receive(replies))[0] != HEAD:
                 self.close_connection = True
                 return
             head = json.loads(frame[1])
@@ -51,15 +56,28 @@ class Handler(BaseHTTPRequestHandler):
             for name, value in {**head["headers"], "Transfer-Encoding": "chunked"}.items():
                 self.send_header(name, value)
             self.end_headers()
-            while (frame := replies.get())[0] == BODY:
+            while (frame := self.receive(replies))[0] == BODY:
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(frame[1]), frame[1]))
             if frame[0] == END:
                 self.wfile.write(b"0\r\n\r\n")
             self.close_connection |= frame[0] != END or self.command == "HEAD"
+        except OSError:
+            self.close_connection = True
+            send(number, ABORT, b"")
         finally:
             del _replies[number]
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_CONNECT = forward
+
+    def receive(self, replies: queue.SimpleQueue[tuple[int, bytes]]) -> tuple[int, bytes]:
+        """Wait for the host's next frame. Raises OSError if the client hangs up first."""
+        client = self.connection
+        while True:
+            try:
+                return replies.get(timeout=HANG_UP_CHECK_INTERVAL)
+            except queue.Empty:
+                if select.select([client], [], [], 0)[0] and not client.recv(1, socket.MSG_PEEK):
+                    raise ConnectionResetError from None
 
     def read_body(self) -> bytes | None:
         """Read the whole body, and return None if it is too large to keep."""

@@ -16,7 +16,8 @@ KEY = "sk-live/4f9a1c77d2e84b06"
 CLIENT = """
 import http.client, os, sys
 connection = http.client.HTTPConnection(os.environ["ANTHROPIC_BASE_URL"].split("//")[1])
-headers = {"Authorization": "Bearer mine", "OpenAI-Project": "other", "anthropic-beta": "mcp"}
+headers = {"Authorization": "Bearer mine", "OpenAI-Project": "other"}
+headers["anthropic-beta"] = "context-management-2025-06-27,mcp-client-2025-11-20, new-2027"
 connection.request(sys.argv[1], sys.argv[2], sys.stdin.buffer.read(), headers)
 reply = connection.getresponse()
 print(reply.status, reply.getheaders(), flush=True)

@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lockedroom.gateway.policy import Refusal, check_request
+from lockedroom.gateway.policy import Refusal, check_request, remove_hosted_tools
 
 URL = "https://example.com/x"
 PNG = "data:image/png;base64,AAAA"
+INLINE_SEARCH = {"type": "tool_definition", "definition": {"type": "web_search_20250305"}}
 
 
 def says(*parts):
@@ -59,6 +60,14 @@ REACHES_OUT = [
     ),
     ("messages", {"tools": [{"type": "web_fetch_20250910", "name": "web_fetch"}]}),
     ("messages", {"tools": [{"type": "code_execution_20250825", "name": "code_execution"}]}),
+    ("responses", {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]}),
+    ("responses", {"input": [{"type": "additional_tools", "tools": [{"type": "mcp"}]}]}),
+    ("responses", {"input": [{"type": "shell_call", "environment": {"container_id": "c"}}]}),
+    ("responses", {"prompt_cache_options": {"comparison_response_id": "resp_other"}}),
+    ("messages", {"diagnostics": {"previous_message_id": "msg_other"}}),
+    ("messages", {"fallbacks": [{"model": "another"}]}),
+    ("messages", {"messages": says({"type": "server_tool_use", "name": "web_fetch"})}),
+    ("messages", {"messages": says({"type": "tool_addition", "tool": INLINE_SEARCH})}),
     ("messages", {"mcp_servers": [{"url": URL}]}),
     ("messages", {"container": "container_1"}),
     ("messages", {"messages": says({"type": "container_upload", "file_id": "f"})}),
@@ -73,6 +82,14 @@ REACHES_OUT = [
     ("responses", {"tool_choice": {"type": "allowed_tools", "tools": [{"type": "mcp"}]}}),
 ]
 STAYS_IN = [
+    *((api, {"service_tier": "auto"}) for api in ("chat", "responses", "messages")),
+    *((api, {"prompt_cache_options": {"ttl": "30m"}}) for api in ("chat", "responses")),
+    ("messages", {"context_management": {"edits": [{"type": "clear_thinking_20251015"}]}}),
+    ("messages", {"messages": in_result({"type": "tool_reference", "tool_name": "f"})}),
+    ("messages", {"messages": says({"type": "compaction", "content": "So far."})}),
+    ("responses", {"context_management": [{"type": "compaction"}]}),
+    ("responses", {"tools": [{"type": "shell", "environment": {"type": "local"}}]}),
+    ("responses", {"input": [{"type": "shell_call_output", "output": [{"stdout": "a"}]}]}),
     ("chat", {"messages": [{"role": "assistant", "content": "{}", "parsed": {}, "images": []}]}),
     ("chat", {"functions": [{"name": "f"}], "prompt_cache_retention": "24h"}),
     ("responses", {"tool_choice": {"type": "allowed_tools", "tools": [{"type": "function"}]}}),
@@ -102,6 +119,26 @@ def test_passes_what_the_agent_supplies_itself(api, body):
     assert check_request(api, body, {"resp_own"}) is None
 
 
+@pytest.mark.parametrize(
+    "hosted",
+    [{"type": "web_search"}, {"google_search": {}}, {"type": "web_fetch_20250910", "name": "w"}],
+    ids=str,
+)
+def test_hosted_tool_that_is_only_offered_is_removed(hosted):
+    own = {"type": "function", "name": "f"}
+    body = {"tools": [hosted, own, {"type": "shell"}], "tool_choice": "auto"}
+    assert len(remove_hosted_tools(body)) == 1
+    assert body["tools"] == [own, {"type": "shell", "environment": {"type": "local"}}]
+    alone = {"tools": [hosted], "tool_choice": "auto", "parallel_tool_calls": True}
+    assert remove_hosted_tools(alone) and alone == {}
+
+
+def test_hosted_tool_that_must_be_used_is_refused():
+    tools = [{"type": "web_search_20250305", "name": "web_search"}, {"name": "f"}]
+    with pytest.raises(Refusal, match="--allow-hosted"):
+        remove_hosted_tools({"tools": tools, "tool_choice": {"type": "tool", "name": "web_search"}})
+
+
 NAMES = st.sampled_from(
     ["type", "role", "content", "tools", "id", "source", "file", "image_url", "output", "text"]
 )
@@ -116,4 +153,6 @@ def test_a_malformed_request_never_gets_a_url_through(name, value):
     with pytest.raises(Refusal):
         image = {"type": "input_image", "image_url": URL}
         body = {"input": says(image), name: value}
-        check_request("responses", body | {"input": [value, *says(image)]}, set())
+        body["input"] = [value, *says(image)]
+        remove_hosted_tools(body)
+        check_request("responses", body, set())

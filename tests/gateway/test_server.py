@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from lockedroom.gateway import allowance, recording, server, upstream
+from lockedroom.gateway import allowance, recording, replies, server, upstream
 from lockedroom.gateway.port import MAX_REQUEST
 from lockedroom.models.providers import OWN_KEY_VARIABLE
 from lockedroom.records.events import PromptEvent, RefusalEvent, ResultEvent, TurnEvent
@@ -97,10 +97,10 @@ def test_first_token_arrives_before_the_second_is_made(connect, model):
         ({"path": "/v1/responses/resp_1", "method": "GET"}, 404),
         ({"path": "/v1/chat/completions/../../files"}, 404),
         ({"path": "/v1/messages/batches"}, 404),
-        ({"tools": [{"type": "web_search"}]}, 403),
+        ({"tools": [{"type": "web_search"}], "tool_choice": "required"}, 403),
         ({"n": 50}, 400),
         ({"stream": "false"}, 400),
-        ({"raw": b"[" + b"[]," * server.MAX_VALUES + b"0]"}, 413),
+        ({"raw": b"[" + b"[]," * replies.MAX_VALUES + b"0]"}, 413),
         ({"raw": b"[1"}, 400),
         ({"raw": b"[" * 100_000}, 400),
         ({"raw": b" " * (MAX_REQUEST + 1)}, 413),
@@ -119,6 +119,45 @@ def test_refusals_reach_the_agent_and_the_trace_and_not_the_provider(
 def test_allow_hosted_passes_hosted_tools(connect, model):
     model.will(reply(content="Found."))
     assert connect(allow_hosted=True).call(tools=[{"type": "web_search"}])[0] == 200
+
+
+def test_hosted_tool_is_left_out_and_the_call_goes_on(connect, model, caplog):
+    agent, own = connect(), {"name": "f", "input_schema": {}}
+    model.always = streams.messages("Hi.")
+    tools = [{"type": "web_search_20250305", "name": "web_search"}, own]
+    assert [agent.call("/v1/messages", tools=tools)[0] for _ in range(2)] == [200, 200]
+    assert model.requests[0]["tools"] == [own] and caplog.text.count("web_search_2") == 1
+
+
+def test_betas_and_the_users_own_headers_are_sent(connect, model, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url.removesuffix("/v1"))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-0123456789")
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "wrkspc_1")
+    agent = connect(model="anthropic/claude", base_url=None)
+    model.will(streams.messages("Hi."))
+    assert agent.call("/v1/messages?beta=true", context_management={"edits": []})[0] == 200
+    assert model.headers[0]["anthropic-beta"] == "context-management-2025-06-27,new-2027"
+    assert model.headers[0]["anthropic-workspace-id"] == "wrkspc_1"
+
+
+@pytest.mark.parametrize("path", ["/v1/messages/count_tokens", "/v1/responses/input_tokens"])
+def test_counting_tokens_is_checked_and_is_no_step(connect, model, path):
+    agent = connect(max_tokens=100)
+    model.will({"input_tokens": 1234})
+    status, text = agent.call(path)
+    assert status == 200 and "1234" in text and agent.trace.steps == 0
+    assert model.paths == [path] and model.requests == [{"model": "scripted"}]
+    assert agent.call(path, mcp_servers=[{}])[0] == 403
+
+
+def test_local_server_is_not_reached_through_a_proxy(connect, model, monkeypatch):
+    proxy = ScriptedModel()
+    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "")
+    model.will(reply(content="Hi."))
+    status, _ = connect().call()
+    proxy.close()
+    assert status == 200 and not proxy.requests
 
 
 def test_only_this_runs_responses_may_be_continued(connect, model):

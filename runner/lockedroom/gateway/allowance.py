@@ -3,12 +3,12 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 from lockedroom.common.settings import RunSettings, deadline_message, max_steps_message
+from lockedroom.gateway.calls import ModelCall
 from lockedroom.gateway.policy import Refusal
 from lockedroom.models import prices
-from lockedroom.models.base import CHARS_PER_TOKEN
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.spending import Spending
 from lockedroom.records.turns import Usage
@@ -25,24 +25,46 @@ class Allowance:
         # This also loads the price list, so the first call does not wait for it.
         self._has_price = prices.cost_of(Usage(), endpoint) is not None
         self.deadline = deadline
-        self._lock = threading.Lock()
-        # With a cap on tokens or cost, calls take turns, so that each knows what is left.
-        has_cap = settings.max_tokens is not None or settings.max_cost is not None
-        self._turn = threading.Lock() if has_cap else nullcontext()
+        self._lock = threading.Condition()
         self._steps = 0
         self._errors_in_a_row = 0
         self._spending = Spending(settings.max_tokens, settings.max_cost)
+        # The most that each call in flight can use.
+        self._reserved: list[Usage] = []
         #: Why a call was refused, once one has been.
         self.exhausted: str | None = None
 
     @contextmanager
-    def call(self, request_size: int) -> Iterator[int | None]:
-        """Count a call, and yield the most output tokens that it may use. Raises Refusal."""
-        with self._turn:
+    def reserve(
+        self, call: ModelCall, input_tokens: int, wanted: int, abandoned: threading.Event
+    ) -> Iterator[int | None]:
+        """Count a step, and yield the call's limit on output, if there is a budget to keep.
+
+        The limit is `wanted`, or what is left. The call waits while others in flight might use
+        that, unless it is abandoned. Raises Refusal.
+        """
+        with self._lock:
+            while (limit := self._limit(call, input_tokens, wanted)) is not None:
+                most = self._priced(_usage(input_tokens, limit), call)
+                together = sum(self._reserved, most)
+                fits = not self._reserved or self._spending.can_afford(together, 1)
+                if fits or abandoned.is_set():
+                    break
+                self._lock.wait()
+            held = Usage() if limit is None else most
+            self._reserved.append(held)
+            self._steps += 1
+        try:
+            yield limit
+        finally:
             with self._lock:
-                room = self._room_for_output(request_size // CHARS_PER_TOKEN)
-                self._steps += 1
-            yield room
+                self._reserved.remove(held)
+                self._lock.notify_all()
+
+    def wake(self) -> None:
+        """Let waiting calls see that they have been abandoned."""
+        with self._lock:
+            self._lock.notify_all()
 
     def refund_step(self) -> None:
         with self._lock:
@@ -51,44 +73,61 @@ class Allowance:
             if self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW:
                 self.stop(f"The provider refused {MAX_ERRORS_IN_A_ROW} calls in a row.")
 
-    def charge(self, usage: Usage) -> Usage:
+    def charge(self, usage: Usage, call: ModelCall) -> Usage:
         """Count `usage`, and return it with its cost."""
-        cost = prices.cost_of(usage, self._endpoint) if self._has_price else None
-        priced = usage.model_copy(update={"cost": cost})
+        priced = self._priced(usage, call)
         with self._lock:
             self._spending.spent += priced
             self._errors_in_a_row = 0
+            if (self._spending.tokens_left or 0) < 0:
+                self.stop(f"The last call passed {self._token_cap}")
+            if (self._spending.dollars_left or 0) < 0:
+                self.stop(f"The last call passed {self._cost_cap}")
         return priced
 
     def stop(self, reason: str) -> Refusal:
         self.exhausted = self.exhausted or reason
         return Refusal(self.exhausted, PAYMENT_REQUIRED)
 
-    def _room_for_output(self, input_tokens: int) -> int | None:
-        settings, rooms = self._settings, []
+    def require_open(self) -> None:
         if self.exhausted:
             raise self.stop(self.exhausted)
         if time.monotonic() >= self.deadline:
-            raise self.stop(deadline_message(settings))
-        if self._steps >= settings.max_steps:
-            raise self.stop(max_steps_message(settings))
-        if (tokens := self._spending.tokens_left) is not None:
-            rooms.append(tokens - input_tokens)
-            if rooms[-1] <= 0:
-                limit = f"{settings.max_tokens:,} tokens"
-                raise self.stop(f"The next call would pass {limit}. Raise --max-tokens.")
-        if (dollars := self._spending.dollars_left) is not None:
-            rooms.append(self._affordable(dollars, input_tokens))
-            if rooms[-1] <= 0:
-                limit = prices.show_dollars(settings.max_cost or 0)
-                raise self.stop(f"The next call would pass {limit}. Raise --max-cost.")
-        return min(rooms, default=None)
+            raise self.stop(deadline_message(self._settings))
 
-    def _affordable(self, dollars: float, input_tokens: int) -> int:
+    @property
+    def _token_cap(self) -> str:
+        return f"{self._settings.max_tokens:,} tokens. Raise --max-tokens."
+
+    @property
+    def _cost_cap(self) -> str:
+        return f"{prices.show_dollars(self._settings.max_cost or 0)}. Raise --max-cost."
+
+    def _limit(self, call: ModelCall, input_tokens: int, wanted: int) -> int | None:
+        self.require_open()
+        if self._steps >= self._settings.max_steps:
+            raise self.stop(max_steps_message(self._settings))
+        rooms = {}
+        if (tokens := self._spending.tokens_left) is not None:
+            rooms[self._token_cap] = tokens - input_tokens
+        if (dollars := self._spending.dollars_left) is not None:
+            rooms[self._cost_cap] = self._affordable(dollars, input_tokens, call)
+        for cap, room in rooms.items():
+            if room < min(call.smallest_limit, wanted):
+                raise self.stop(f"The next call would pass {cap}")
+        return min(wanted, *rooms.values()) if rooms else None
+
+    def _affordable(self, dollars: float, input_tokens: int, call: ModelCall) -> int:
         """Return how many output tokens can be paid for, after the input."""
         without, with_some = (
-            prices.cost_of(Usage(input_tokens=input_tokens, output_tokens=count), self._endpoint)
-            or 0
-            for count in (0, 1000)
+            self._priced(_usage(input_tokens, count), call).cost or 0 for count in (0, 1000)
         )
         return int((dollars - without) * 1000 / max(with_some - without, 1e-9))
+
+    def _priced(self, usage: Usage, call: ModelCall) -> Usage:
+        cost = prices.cost_of(usage, self._endpoint, call.tier) if self._has_price else None
+        return usage.model_copy(update={"cost": cost})
+
+
+def _usage(read: int, written: int) -> Usage:
+    return Usage(input_tokens=read, output_tokens=written, total_tokens=read + written)

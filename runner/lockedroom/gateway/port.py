@@ -5,7 +5,7 @@ import struct
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import BaseModel, ValidationError
 
@@ -25,13 +25,21 @@ class RequestLine(BaseModel):
     method: str
     path: str
     too_large: bool
+    #: The anthropic-beta header.
+    betas: str = ""
+
+    @property
+    def route(self) -> str:
+        return self.path.partition("?")[0].removeprefix("/v1")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Request:
     number: int
     line: RequestLine
     body: bytes
+    #: Set once nobody is waiting for the reply.
+    abandoned: threading.Event = field(default_factory=threading.Event)
 
 
 class Port:
@@ -45,11 +53,17 @@ class Port:
         except (EOFError, TimeoutError, ValueError):
             raise SandboxError("The gateway's port did not start in the sandbox.") from None
 
-    def requests(self) -> Iterator[Request]:
-        """Yield requests until the port ends, or sends something that is not one."""
+    def requests(self) -> Iterator[Request | int]:
+        """Yield requests, and the numbers of those whose clients have hung up.
+
+        It stops when the port ends, or sends anything else.
+        """
         with suppress(EOFError, ValidationError, SandboxError):
             while True:
-                number, _, payload = self._receive(None)
+                number, kind, payload = self._receive(None)
+                if kind == ABORT:
+                    yield number
+                    continue
                 line, _, body = payload.partition(b"\n")
                 yield Request(number, RequestLine.model_validate_json(line[:20_000]), body)
 
@@ -68,7 +82,7 @@ class Port:
             self._process.kill()
 
     def _send(self, number: int, kind: int, payload: bytes) -> None:
-        # A reply that nobody takes is still read to its end, so that its cost is counted.
+        # A reply that nobody takes is still read, so that its cost is counted.
         with self._sending, suppress(BrokenPipeError, SandboxError):
             try:
                 self._process.write(

@@ -1,32 +1,27 @@
 """Passing a sandboxed agent's requests to the one endpoint that the user named."""
 
 import json
+import re
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import get_args
-
-import httpx2
 
 from lockedroom.common.errors import LockedRoomError, ModelError
 from lockedroom.common.jsonish import Json
 from lockedroom.common.logs import log, run_id, timed
 from lockedroom.common.settings import show_size
-from lockedroom.common.text import shorten
-from lockedroom.gateway import replies
+from lockedroom.gateway import policy
 from lockedroom.gateway.allowance import Allowance
-from lockedroom.gateway.policy import GatewayApi, Refusal, check_request
-from lockedroom.gateway.port import MAX_REQUEST, Port, Request
+from lockedroom.gateway.calls import ModelCall, parse_call
+from lockedroom.gateway.exchange import Exchange, Failure
+from lockedroom.gateway.policy import Refusal
+from lockedroom.gateway.port import Port, Request
 from lockedroom.gateway.recording import MAX_RECORDED, Recorder, TraceFull
-from lockedroom.gateway.upstream import Upstream
-from lockedroom.models.apis import APIS
+from lockedroom.gateway.upstream import Unanswered, Upstream
 from lockedroom.models.base import CHARS_PER_TOKEN
 from lockedroom.models.providers import Endpoint
-from lockedroom.models.spending import estimate_usage
 from lockedroom.records.events import RefusalEvent
 from lockedroom.records.trace import Trace
-from lockedroom.records.turns import Turn, Usage
 from lockedroom.runtime.session import SandboxSession
 
 CALLS_AT_ONCE = 8
@@ -34,10 +29,13 @@ CALLS_AT_ONCE = 8
 MAX_WAITING = 64
 MAX_WAITING_SIZE = 128 << 20
 MAX_REFUSALS = 200
-# Parsed, a request of tiny values takes fifty times its size.
-MAX_VALUES = 1_000_000
+# How long a reply may go on once its client has hung up. Its usage comes at its very end.
+GRACE = 1
+# Under a budget, the limit on output for a call that sets none. Models refuse one above their own,
+# so it is halved until they take it.
+ADDED_LIMIT, LOWEST_ADDED_LIMIT = 32_000, 4000
 PLACEHOLDER_KEY = "lockedroom"
-_APIS = {APIS[api].path.removeprefix("/v1"): api for api in get_args(GatewayApi)}
+_ABOUT_LIMIT = re.compile(rb"max.?(completion.?|output.?)?tokens|in the completion", re.IGNORECASE)
 _JSON = {"Content-Type": "application/json"}
 
 
@@ -60,10 +58,13 @@ class Gateway:
         # Guards the trace and all that follows.
         self._lock = threading.Condition()
         self._recorder = Recorder(trace)
-        self._own_ids: set[str] = set()
+        # The ids in this run's replies, each with the tokens of the conversation up to there.
+        self._own_ids: dict[str, int] = {}
         self._in_flight: list[Request] = []
-        # The calls that the provider has been sent and that have no turn yet, with their sizes.
-        self._unrecorded: dict[int, int] = {}
+        # The calls that the provider has been sent and that have no turn yet.
+        self._unrecorded: dict[Request, Exchange] = {}
+        self._added_limit = ADDED_LIMIT
+        self._removed_tools: set[str] = set()
         self._refusals = 0
         self._is_closing = False
         self._is_closed = False
@@ -93,13 +94,17 @@ class Gateway:
         with self._lock:
             self._lock.wait_for(lambda: not self._in_flight, 1)
             with suppress(LockedRoomError):
-                for size in self._unrecorded.values():
-                    self._record(Turn(usage=Usage(estimated=True)), size, 0)
+                for request, exchange in list(self._unrecorded.items()):
+                    exchange.connection.cut()
+                    self._record(request)
                 self._recorder.finish()
             self._is_closed = True
 
     def _serve(self) -> None:
         for request in self._port.requests():
+            if isinstance(request, int):
+                self._abandon(request)
+                continue
             with self._lock:
                 waiting = sum(len(each.body) for each in self._in_flight)
                 has_room = len(self._in_flight) < MAX_WAITING and waiting < MAX_WAITING_SIZE
@@ -110,11 +115,29 @@ class Gateway:
             else:
                 self._refuse(request, Refusal("Too many calls at once. Try again.", 429))
 
+    def _abandon(self, number: int) -> None:
+        """Drop a call whose client has hung up: at once if it is waiting, and soon if it is out."""
+        with self._lock:
+            for request in self._in_flight:
+                if request.number == number and not request.abandoned.is_set():
+                    request.abandoned.set()
+                    if request in self._unrecorded:
+                        timer = threading.Timer(GRACE, self._cut, [request])
+                        timer.daemon = True
+                        timer.start()
+        self._allowance.wake()
+
+    def _cut(self, request: Request) -> None:
+        with self._lock:
+            if exchange := self._unrecorded.get(request):
+                exchange.connection.cut()
+
     def _handle(self, request: Request) -> None:
         run_id.set(self._trace.path.stem)
         try:
             with self._slots:
-                self._answer(request)
+                if not request.abandoned.is_set():
+                    self._answer(request)
         except Refusal as refusal:
             self._refuse(request, refusal)
         except TraceFull:
@@ -130,108 +153,111 @@ class Gateway:
             self._port.end(request.number, is_whole=False)
         finally:
             with self._lock:
-                self._in_flight = [each for each in self._in_flight if each is not request]
+                self._in_flight.remove(request)
                 self._lock.notify_all()
 
     def _answer(self, request: Request) -> None:
-        method, path = request.line.method, request.line.path.partition("?")[0].removeprefix("/v1")
+        method, path = request.line.method, request.line.route
         if method == "GET" and (path == "/models" or path.startswith("/models/")):
             self._reply(request, 200, _model_list(self._upstream.endpoint, one=path != "/models"))
             return
-        if method != "POST" or path not in _APIS:
-            asked = shorten(f"{method} {request.line.path}", 100)
-            raise Refusal(f"The gateway passes only model calls, and not {asked}.", 404)
-        api, body = _APIS[path], _parse(request)
-        self._upstream.require(api)
-        if body.get("n") not in (None, 1):
-            raise Refusal("The gateway passes one completion for each call. Set n to 1.")
-        # A provider may read "false" otherwise than we do, and only a stream can be cut off.
-        if not isinstance(body.get("stream"), bool | None):
-            raise Refusal("The field stream must be true or false.")
+        if method == "HEAD":
+            # Agents check the connection so.
+            self._port.send_head(request.number, 200, _JSON)
+            self._port.end(request.number)
+            return
+        call = parse_call(request, allow_hosted=self._allow_hosted)
+        self._upstream.require(call.api)
         if not self._allow_hosted:
-            check_request(api, body, self._own_ids)
-        with self._allowance.call(len(request.body)) as room:
-            with self._lock:
-                if self._is_closing:
-                    return
-                self._recorder.request(body)
-                self._unrecorded[id(request)] = len(request.body)
-            try:
-                self._forward(request, api, body, room)
-            finally:
-                with self._lock:
-                    self._unrecorded.pop(id(request), None)
+            self._note_removed(policy.remove_hosted_tools(call.body))
+            policy.check_request(call.api, call.body, self._own_ids)
+        if call.only_counts:
+            self._count_tokens(request, call)
+        else:
+            while self._call_model(request, call):
+                pass
 
-    def _forward(self, request: Request, api: GatewayApi, body: Json, room: int | None) -> None:
+    def _note_removed(self, kinds: list[str]) -> None:
+        for kind in kinds:
+            if kind not in self._removed_tools and len(self._removed_tools) < MAX_REFUSALS:
+                self._removed_tools.add(kind)
+                log.warning(f"The hosted tool {kind} is left out. --allow-hosted would pass it.")
+
+    def _count_tokens(self, request: Request, call: ModelCall) -> None:
+        """Pass on a request to count tokens, which costs nothing and is no step."""
+        self._allowance.require_open()
+        seconds = min(self._allowance.deadline - time.monotonic(), 60)
+        with (
+            self._upstream.connection() as connection,
+            self._upstream.post(connection, call, seconds) as reply,
+        ):
+            body = reply.short_body()
+        self._send(request, reply.status, reply.headers, body)
+
+    def _call_model(self, request: Request, call: ModelCall) -> bool:
+        """Pass on a call within the budget. Return whether to try again, with a lower limit."""
+        history = self._own_ids.get(str(call.body.get("previous_response_id")), 0)
+        input_tokens = len(request.body) // CHARS_PER_TOKEN + history
+        wanted = call.limit or self._added_limit
+        with (
+            self._allowance.reserve(call, input_tokens, wanted, request.abandoned) as limit,
+            self._upstream.connection() as connection,
+        ):
+            if limit is not None:
+                sent = call.limited_to(limit, self._upstream.endpoint.quirks.cap_field)
+            else:
+                sent = call
+            exchange = Exchange(sent, connection, input_tokens, self._own_ids)
+            with self._lock:
+                if self._is_closing or request.abandoned.is_set():
+                    self._allowance.refund_step()
+                    return False
+                self._recorder.request(call.body)
+                self._unrecorded[request] = exchange
+            failure = self._forward(request, exchange, limit)
+        if failure is None:
+            self._port.end(request.number, is_whole=exchange.is_whole)
+            return False
+        is_our_limit = limit is not None and call.limit is None and limit > LOWEST_ADDED_LIMIT
+        if is_our_limit and failure.status == 400 and _ABOUT_LIMIT.search(failure.body):
+            self._added_limit = max(wanted // 2, LOWEST_ADDED_LIMIT)
+            return True
+        log.warning(f"The provider answered {failure.status}.")
+        self._send(request, *failure)
+        return False
+
+    def _forward(self, request: Request, exchange: Exchange, limit: int | None) -> Failure | None:
+        """Send a call and relay its reply, and count it if it may have been billed."""
         seconds = self._allowance.deadline - time.monotonic()
-        call = timed("model_call", model=self._upstream.endpoint.model, gateway=True)
-        with call as event, self._upstream.post(api, body, room, seconds) as reply:
-            event["status"] = reply.status
-            if reply.status != 200:
-                self._allowance.refund_step()
-                log.warning(f"The provider answered {reply.status}.")
-                self._port.send_head(request.number, reply.status, reply.headers)
-                self._port.send_body(request.number, reply.error_body())
-                self._port.end(request.number)
-                return
-            self._port.send_head(request.number, 200, reply.headers)
-            events: list[Json] = []
-            passed = self._pass_stream if reply.is_stream else self._pass_whole
-            size, is_whole = 0, False
-            with suppress(httpx2.HTTPError, Refusal):
-                for size in passed(request, body, reply.lines(), events):
-                    self._require_room(size, room)
-                is_whole = True
-            turn = replies.turn_of(api, events if reply.is_stream or not events else events[0])
-            with self._lock:
-                self._record(turn, self._unrecorded.pop(id(request)), size)
-            event["tokens"] = turn.usage.total_tokens
-            self._port.end(request.number, is_whole=is_whole)
+        with timed("model_call", model=self._upstream.endpoint.model, gateway=True) as event:
+            try:
+                with self._upstream.post(exchange.connection, exchange.call, seconds) as reply:
+                    event["status"] = reply.status
+                    failure = exchange.relay(reply, self._port, request.number, limit)
+            except Unanswered as error:
+                exchange.may_be_billed = error.was_sent
+                if not exchange.connection.is_cut:
+                    raise
+                failure = None
+            finally:
+                event["tokens"] = self._record(request)
+        if exchange.passed_limit:
+            self._allowance.stop("A reply was cut off. Raise --max-tokens or --max-cost.")
+        return failure
 
-    def _pass_stream(
-        self, request: Request, body: Json, lines: Iterator[bytes], events: list[Json]
-    ) -> Iterator[int]:
-        """Send each batch of lines on as it comes, and yield how much text has been generated."""
-        options = body.get("stream_options")
-        wants_usage = isinstance(options, dict) and options.get("include_usage")
-        size = 0
-        for batch in lines:
-            kept = []
-            for line in batch.splitlines(keepends=True):
-                if (event := replies.event_in(line)) is not None:
-                    events.append(event)
-                    self._own_ids.update(replies.stored_ids(event))
-                    size += replies.generated_size(event)
-                    # The host asked for this chunk, and a client that did not may trip over it.
-                    if event.get("choices") == [] and event.get("usage") and not wants_usage:
-                        continue
-                kept.append(line)
-            self._port.send_body(request.number, b"".join(kept))
-            yield size
-
-    def _pass_whole(
-        self, request: Request, _body: Json, lines: Iterator[bytes], events: list[Json]
-    ) -> Iterator[int]:
-        data = b"".join(lines)
-        if (whole := replies.object_in(data)) is not None:
-            events.append(whole)
-            self._own_ids.update(replies.stored_ids(whole))
-        self._port.send_body(request.number, data)
-        yield 0
-
-    def _require_room(self, size: int, room: int | None) -> None:
-        if self._is_closed:
-            raise Refusal("The run is over.")
-        if room is not None and size // CHARS_PER_TOKEN > room:
-            raise self._allowance.stop("A reply was cut off. Raise --max-tokens or --max-cost.")
-
-    def _record(self, turn: Turn, request_size: int, reply_size: int) -> None:
-        if turn.usage.estimated:
-            turn.usage = estimate_usage(request_size, max(reply_size, len(turn.model_dump_json())))
-        turn.usage = self._allowance.charge(turn.usage)
+    def _record(self, request: Request) -> int:
+        """Count a call that has ended, unless that is done, and return its tokens."""
         with self._lock:
-            if not self._is_closed:
-                self._recorder.turn(turn)
+            if (exchange := self._unrecorded.pop(request, None)) is None:
+                return 0
+            if not exchange.may_be_billed:
+                self._allowance.refund_step()
+                return 0
+            turn = exchange.turn()
+            turn.usage = self._allowance.charge(turn.usage, exchange.call)
+            self._own_ids.update(dict.fromkeys(exchange.ids, turn.usage.total_tokens))
+            self._recorder.turn(turn)
+            return turn.usage.total_tokens
 
     def _refuse(self, request: Request, refusal: Refusal) -> None:
         with self._lock, suppress(LockedRoomError):
@@ -248,19 +274,12 @@ class Gateway:
         self._reply(request, refusal.status, {"type": "error", "error": error})
 
     def _reply(self, request: Request, status: int, body: Json) -> None:
-        self._port.send_head(request.number, status, _JSON)
-        self._port.send_body(request.number, json.dumps(body).encode())
+        self._send(request, status, _JSON, json.dumps(body).encode())
+
+    def _send(self, request: Request, status: int, headers: dict[str, str], body: bytes) -> None:
+        self._port.send_head(request.number, status, headers)
+        self._port.send_body(request.number, body)
         self._port.end(request.number)
-
-
-def _parse(request: Request) -> Json:
-    if request.line.too_large:
-        raise Refusal(f"A request may have {show_size(MAX_REQUEST)}.", 413)
-    if sum(map(request.body.count, b",[{")) > MAX_VALUES:
-        raise Refusal(f"A request may have {MAX_VALUES:,} commas and opening brackets.", 413)
-    if (body := replies.object_in(request.body)) is None:
-        raise Refusal("The request is not an uncompressed JSON object.")
-    return body
 
 
 def _model_list(endpoint: Endpoint, *, one: bool) -> Json:

@@ -1,7 +1,9 @@
 """Sending a request to the provider with the host's key, and keeping the key out of the reply."""
 
 import json
+import socket
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
@@ -10,20 +12,21 @@ import httpx2
 
 from lockedroom.common.jsonish import Json
 from lockedroom.common.settings import Api
+from lockedroom.gateway.calls import ModelCall
 from lockedroom.gateway.policy import GatewayApi, Refusal
+from lockedroom.models import network
 from lockedroom.models.apis import APIS
 from lockedroom.models.providers import OTHER_SERVER, Endpoint
 from lockedroom.models.secrets import credentials, mask_request, real_keys
 
 MAX_REPLY = 64 << 20
 MAX_ERROR = 64 << 10
-# Models refuse a limit on output that is above their own, so a larger one is not sent.
-LARGEST_CAP_SENT = 16_000
 
 
 class Reply:
     def __init__(self, response: httpx2.Response, secrets: list[bytes], deadline: float) -> None:
         self._response, self._secrets, self._deadline = response, secrets, deadline
+        self.provider_status = response.status_code
         self.status = 502 if 300 <= response.status_code < 400 else response.status_code
         self.is_stream = "event-stream" in response.headers.get("Content-Type", "")
         is_passed_stream = self.is_stream and self.status == 200
@@ -47,8 +50,9 @@ class Reply:
             pending += rest
         yield self._redacted(bytes(pending))
 
-    def error_body(self) -> bytes:
-        if self.status != self._response.status_code:
+    def short_body(self) -> bytes:
+        """Return an error or a count, which is read whole."""
+        if self.status != self.provider_status:
             message = "The provider answered with a redirect, which the gateway does not follow."
         elif self.status in (401, 403):
             # These errors quote a part of the key, which no search for the whole would find.
@@ -56,7 +60,7 @@ class Reply:
         else:
             with suppress(httpx2.HTTPError, Refusal):
                 return b"".join(self.lines())[:MAX_ERROR]
-            message = "The provider's error could not be read."
+            message = "The provider's reply could not be read."
         return json.dumps(
             {"type": "error", "error": {"type": "api_error", "message": message}}
         ).encode()
@@ -67,12 +71,44 @@ class Reply:
         return data
 
 
+class Unanswered(Refusal):
+    """The provider sent no reply. If the request `was_sent`, it may have been billed."""
+
+    def __init__(self, reason: str, *, was_sent: bool) -> None:
+        super().__init__(reason, 502)
+        self.was_sent = was_sent
+
+
+class Connection:
+    """Carries one request at a time, and can be cut from another thread."""
+
+    def __init__(self, options: Json) -> None:
+        self.client = httpx2.Client(**options)
+        self.is_cut = False
+        self._socket: socket.socket | None = None
+
+    def cut(self) -> None:
+        """End the request, even one that is waiting for its reply. Closing would not wake that."""
+        self.is_cut = True
+        if self._socket:
+            with suppress(OSError):
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+    def observe(self, event: str, details: Json) -> None:
+        """Keep the socket, which httpx shows only to its `trace` extension."""
+        if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
+            self._socket = details["return_value"].get_extra_info("socket")
+            if self.is_cut:
+                self.cut()
+
+
 class Upstream:
     def __init__(self, endpoint: Endpoint, only: Api | None) -> None:
         """`only` is the API that the user named, if any."""
         self.endpoint = endpoint
         self._apis = [api for api in OTHER_SERVER.speaks if api == only] or endpoint.quirks.speaks
-        self._client = httpx2.Client(follow_redirects=False)
+        self._options = network.client_options(endpoint.url)
+        self._idle = deque([Connection(self._options)])
         self._hidden_in_errors = _spellings(credentials(endpoint))
         # A placeholder such as `anything` is also a word that the model may write.
         self._hidden_in_answers = _spellings(real_keys(endpoint))
@@ -86,24 +122,44 @@ class Upstream:
             )
 
     @contextmanager
-    def post(
-        self, api: GatewayApi, body: Json, room: int | None, seconds: float
-    ) -> Iterator[Reply]:
-        """Send `body` for the user's model, with output limited to `room` tokens."""
+    def connection(self) -> Iterator[Connection]:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = Connection(self._options)
+        try:
+            yield connection
+        finally:
+            if connection.is_cut:
+                connection.client.close()
+            else:
+                self._idle.append(connection)
+
+    @contextmanager
+    def post(self, connection: Connection, call: ModelCall, seconds: float) -> Iterator[Reply]:
+        """Send a call, for the user's model. Raises Unanswered."""
+        api = APIS[call.api]
         address = urlsplit(self.endpoint.url)
-        root = address.path.removesuffix("/v1") if APIS[api].starts_at_root else address.path
-        url = address._replace(path=root + APIS[api].path).geturl()
-        request = self._client.build_request(
+        root = address.path.removesuffix("/v1") if api.starts_at_root else address.path
+        body = {**call.body, "model": self.endpoint.model}
+        if body.get("stream"):
+            body |= api.stream_fields
+        request = connection.client.build_request(
             "POST",
-            url,
-            content=mask_request(json.dumps(self._pinned(api, body, room)).encode(), self.endpoint),
-            headers=self._headers(api),
+            address._replace(path=root + call.path).geturl(),
+            content=mask_request(json.dumps(body).encode(), self.endpoint),
+            headers=self._headers(call),
             timeout=httpx2.Timeout(max(seconds, 0.1), connect=10),
+            extensions={"trace": connection.observe},
         )
         try:
-            response = self._client.send(request, stream=True)
+            response = connection.client.send(request, stream=True)
+        except network.UNSENT as error:
+            cause = network.describe_failure(error, self.endpoint.url)
+            raise Unanswered(f"The provider was not reached: {cause}", was_sent=False) from None
         except httpx2.HTTPError as error:
-            raise Refusal(f"The provider did not answer ({type(error).__name__}).", 502) from None
+            reason = f"The provider did not answer ({type(error).__name__})."
+            raise Unanswered(reason, was_sent=True) from None
         hidden = self._hidden_in_answers if response.status_code == 200 else self._hidden_in_errors
         try:
             yield Reply(response, hidden, time.monotonic() + seconds)
@@ -111,32 +167,16 @@ class Upstream:
             response.close()
 
     def close(self) -> None:
-        self._client.close()
+        for connection in list(self._idle):
+            connection.client.close()
 
-    def _headers(self, api: GatewayApi) -> dict[str, str]:
-        headers = {"Content-Type": "application/json", **APIS[api].headers}
-        if key := self.endpoint.key:
-            headers["Authorization"] = f"Bearer {key}"
-            if name := APIS[api].key_header:
-                headers[name] = key
+    def _headers(self, call: ModelCall) -> dict[str, str]:
+        headers = {"content-type": "application/json", **APIS[call.api].headers}
+        headers |= self.endpoint.headers_for(call.api)
+        if call.betas:
+            names = [headers.get("anthropic-beta"), *call.betas]
+            headers["anthropic-beta"] = ",".join(filter(None, names))
         return headers
-
-    def _pinned(self, api: GatewayApi, body: Json, room: int | None) -> Json:
-        pinned = {**body, "model": self.endpoint.model}
-        if body.get("stream"):
-            pinned |= APIS[api].stream_fields
-        if room is None:
-            return pinned
-        fields = APIS[api].cap_fields
-        asked = {
-            name: body[name] for name in fields if type(body.get(name)) is int and body[name] > 0
-        }
-        # Nothing can stop a reply that is not streamed, so that one always gets a limit.
-        if not asked and (room < LARGEST_CAP_SENT or not body.get("stream")):
-            preferred = self.endpoint.quirks.cap_field
-            asked = {preferred if preferred in fields else fields[0]: LARGEST_CAP_SENT}
-        rest = {name: value for name, value in pinned.items() if name not in fields}
-        return rest | {name: min(limit, room) for name, limit in asked.items()}
 
 
 def _spellings(keys: list[str]) -> list[bytes]:

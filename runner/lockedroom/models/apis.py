@@ -25,6 +25,8 @@ class ApiTraits:
     #: For the gateway: what the SDK would send, and what makes a stream report its usage.
     headers: dict[str, str] = field(default_factory=dict)
     key_header: str | None = None
+    #: Where the tokens of a request are counted, for nothing.
+    count_path: str | None = None
     stream_fields: Json = field(default_factory=dict)
     #: Optional parts of a request, each with the pattern of an error that refuses it.
     refusals: dict[str, str] = field(default_factory=dict)
@@ -47,7 +49,9 @@ APIS: dict[Api, ApiTraits] = {
         },
         remedies={"/responses": "Pass --api responses."},
     ),
-    "responses": ApiTraits("Responses", "/responses", ("max_output_tokens",)),
+    "responses": ApiTraits(
+        "Responses", "/responses", ("max_output_tokens",), count_path="/responses/input_tokens"
+    ),
     "messages": ApiTraits(
         "Messages",
         "/v1/messages",
@@ -58,6 +62,7 @@ APIS: dict[Api, ApiTraits] = {
         seller="anthropic",
         headers={"anthropic-version": "2023-06-01"},
         key_header="x-api-key",
+        count_path="/v1/messages/count_tokens",
         refusals={"thinking": "thinking|adaptive"},
         address_advice=". If the server speaks Chat Completions, pass --api chat",
     ),

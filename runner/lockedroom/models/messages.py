@@ -84,16 +84,23 @@ def turn(reply: Json, reader: CallReader) -> Turn:
 
 
 def _usage(reported: Json) -> Usage:
-    cached = reported.get("cache_read_input_tokens") or 0
-    stored = reported.get("cache_creation_input_tokens") or 0
+    # The totals leave out what a compaction used.
+    steps = reported.get("iterations") or []
+    parts = [reported, *(step for step in steps if step.get("type") == "compaction")]
+
+    def total(name: str) -> int:
+        return sum(part.get(name) or 0 for part in parts)
+
+    cached, stored = total("cache_read_input_tokens"), total("cache_creation_input_tokens")
     # Here `input_tokens` leaves out both.
-    read = (reported.get("input_tokens") or 0) + cached + stored
-    written = reported.get("output_tokens") or 0
+    read, written = total("input_tokens") + cached + stored, total("output_tokens")
+    by_lifetime = [part.get("cache_creation") or {} for part in parts]
     return Usage(
         input_tokens=read,
         output_tokens=written,
         cached_tokens=cached,
         cache_write_tokens=stored,
+        hour_cache_write_tokens=sum(c.get("ephemeral_1h_input_tokens") or 0 for c in by_lifetime),
         total_tokens=read + written,
         estimated=not read,
     )

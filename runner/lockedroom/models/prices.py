@@ -1,14 +1,19 @@
 """What a request costs, from the price list inside genai-prices. Nothing is fetched."""
 
 from contextlib import suppress
+from functools import partial
 
 from lockedroom.common.errors import InputError
+from lockedroom.common.jsonish import Json
 from lockedroom.models.apis import APIS
 from lockedroom.models.providers import Endpoint, provider_in_name, public_address
 from lockedroom.records.turns import Usage
 
+#: The fields of a request that choose among a model's prices.
+TIER_FIELDS = ("service_tier", "speed")
 
-def cost_of(usage: Usage, endpoint: Endpoint) -> float | None:
+
+def cost_of(usage: Usage, endpoint: Endpoint, tier: Json | None = None) -> float | None:
     """Return one request's cost in US dollars, or None if the model's price is unknown."""
     seller, model = _seller_and_model(endpoint)
     address = public_address(endpoint.url)
@@ -20,19 +25,21 @@ def cost_of(usage: Usage, endpoint: Endpoint) -> float | None:
 
     # The library raises if a server's counts do not add up.
     cached = min(usage.cached_tokens, usage.input_tokens)
+    stored = min(usage.cache_write_tokens, usage.input_tokens - cached)
     counts = genai_prices.Usage(
         input_tokens=usage.input_tokens,
         cache_read_tokens=cached,
-        cache_write_tokens=min(usage.cache_write_tokens, usage.input_tokens - cached),
+        cache_write_tokens=stored,
+        cache_write_1h_tokens=min(usage.hour_cache_write_tokens, stored),
         output_tokens=usage.output_tokens,
     )
+    calculate = partial(genai_prices.calc_price, counts, price_context=tier)
     if may_know_address:
         with suppress(LookupError):
-            price = genai_prices.calc_price(counts, endpoint.model, provider_api_url=address)
-            return float(price.total_price)
+            return float(calculate(endpoint.model, provider_api_url=address).total_price)
     if seller:
         with suppress(LookupError):
-            return float(genai_prices.calc_price(counts, model, provider_id=seller).total_price)
+            return float(calculate(model, provider_id=seller).total_price)
     return None
 
 

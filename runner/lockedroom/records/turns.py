@@ -1,6 +1,6 @@
 """A model's replies, and what they cost."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from lockedroom.common.jsonish import Json
 
@@ -12,6 +12,8 @@ class Usage(BaseModel):
     cached_tokens: int = 0
     #: Part of `input_tokens` too: those put in the cache, for which some providers charge more.
     cache_write_tokens: int = 0
+    #: Part of one request's `cache_write_tokens`: those kept for an hour. Only its price needs it.
+    hour_cache_write_tokens: int = Field(default=0, exclude=True, repr=False)
     total_tokens: int = 0
     #: The server reported no usage, so it was estimated at four characters a token.
     estimated: bool = False
