@@ -91,6 +91,14 @@ def test_comparison_is_filtered_by_kind(open_report, folder, tmp_path):
     page.get_by_label("silent").uncheck()
     page.get_by_label("same").check()
     assert page.locator("details:visible .tag").all_inner_texts() == ["cosmetic", "same"]
+    page.get_by_label("Search the commands").fill("uname")
+    assert page.locator("details:visible .tag").all_inner_texts() == ["silent"]
+    page.get_by_label("Search the commands").fill("")
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_selector("details[data-item=same]")
+    assert page.locator("details:visible .tag").all_inner_texts() == ["cosmetic", "same"]
+    assert "nothing warns the model" in page.inner_text("header")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from lockedroom.batch.folder import RESULTS
 from lockedroom.common.errors import InputError
 from lockedroom.common.text import as_text
-from lockedroom.compare.results import DIFFERENCE_KINDS, Comparison
+from lockedroom.compare.results import KIND_MEANINGS, Comparison
 from lockedroom.evaluation.page import evaluation_page
 from lockedroom.records.trace import read_trace
 from lockedroom.reports.html.page import render
@@ -38,7 +38,7 @@ def page_for(path: Path, destination: Path) -> str:
         "comparison.html",
         package="lockedroom.compare",
         comparison=comparison,
-        kinds=DIFFERENCE_KINDS,
+        kinds=KIND_MEANINGS,
     )
 
 

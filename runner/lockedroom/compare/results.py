@@ -10,6 +10,13 @@ from lockedroom.reports.diffs import DiffRow
 
 # Worst first.
 DIFFERENCE_KINDS: tuple[Kind, ...] = get_args(Kind)
+KIND_MEANINGS: dict[Kind, str] = {
+    "silent": "The result differs, and nothing warns the model.",
+    "loud": "The result differs, and the emulator printed an error that the real shell did not.",
+    "unstable": "The real shell gave two different results, so there is nothing to compare with.",
+    "cosmetic": "The result differs only in its presentation.",
+    "same": "The status and the output are the same.",
+}
 
 
 class Finding(BaseModel):

@@ -2,6 +2,9 @@
 
 import difflib
 import itertools
+import os
+import re
+import unicodedata
 
 from pydantic import BaseModel
 from rich.console import Console
@@ -14,6 +17,7 @@ MAX_DIFFED_LINES = 400
 MAX_DIFF_ROWS = 60
 MAX_LINE = 300
 MAX_LINES_SHOWN = 4
+CUT_SHORT = "⋮ The rest is not shown, and may differ too."
 
 
 class DiffRow(BaseModel):
@@ -23,6 +27,29 @@ class DiffRow(BaseModel):
     right: str | None
     differs: bool
 
+    def shown(self) -> tuple[str | None, str | None]:
+        """Return both sides. If they only look the same, what differs is spelled out."""
+        left, right = self.left, self.right
+        if left is None or right is None or left == right or _looks(left) != _looks(right):
+            return left, right
+        start = len(os.path.commonprefix([left, right]))
+        after = len(os.path.commonprefix([left[start:][::-1], right[start:][::-1]]))
+
+        def spelled(line: str) -> str:
+            end = len(line) - after
+            return line[:start] + re.sub("[^!-~]", _name_of, line[start:end]) + line[end:]
+
+        return spelled(left), spelled(right)
+
+
+def _looks(line: str) -> str:
+    plain_forms = unicodedata.normalize("NFKC", line)
+    return "".join(c for c in plain_forms if not c.isspace() and unicodedata.category(c) != "Cf")
+
+
+def _name_of(found: re.Match[str]) -> str:
+    return {" ": "␣", "\t": "⇥"}.get(found[0]) or f"⟨U+{ord(found[0]):04X}⟩"
+
 
 def side_by_side(left: str, right: str) -> list[DiffRow]:
     """Return a diff of limited length that starts at the first difference, however late it is."""
@@ -30,6 +57,7 @@ def side_by_side(left: str, right: str) -> list[DiffRow]:
     lines = enumerate(itertools.zip_longest(ones, others))
     shared = next((n for n, (one, other) in lines if one != other), len(ones))
     start = max(0, shared - CONTEXT_LINES)
+    is_cut = max(len(ones), len(others)) > start + MAX_DIFFED_LINES
     ones, others = ones[start:][:MAX_DIFFED_LINES], others[start:][:MAX_DIFFED_LINES]
     rows = []
     for group in difflib.SequenceMatcher(None, ones, others).get_grouped_opcodes(CONTEXT_LINES):
@@ -38,11 +66,13 @@ def side_by_side(left: str, right: str) -> list[DiffRow]:
             pairs = itertools.zip_longest(ones[a:b], others[c:d])
             rows += [_row(one, other, tag != "equal") for one, other in pairs]
     rows = rows[start == 0 :]
-    return rows if len(rows) <= MAX_DIFF_ROWS else [*rows[:MAX_DIFF_ROWS], _gap()]
+    if rows and (is_cut or len(rows) > MAX_DIFF_ROWS):
+        return [*rows[:MAX_DIFF_ROWS], _gap(CUT_SHORT)]
+    return rows
 
 
-def _gap() -> DiffRow:
-    return DiffRow(left="⋮", right="⋮", differs=False)
+def _gap(text: str = "⋮") -> DiffRow:
+    return DiffRow(left=text, right=text, differs=False)
 
 
 def _row(left: str | None, right: str | None, differs: bool) -> DiffRow:
@@ -59,11 +89,11 @@ def _row(left: str | None, right: str | None, differs: bool) -> DiffRow:
 
 
 def show_diff(console: Console, rows: list[DiffRow], left: str, right: str) -> None:
-    changed = [row for row in rows if row.differs]
+    changed = [row.shown() for row in rows if row.differs]
     width = max(len(left), len(right))
     for label, style, lines in (
-        (left, "green", [row.left for row in changed if row.left is not None]),
-        (right, "red", [row.right for row in changed if row.right is not None]),
+        (left, "green", [line for line, _ in changed if line is not None]),
+        (right, "red", [line for _, line in changed if line is not None]),
     ):
         shown = lines[:MAX_LINES_SHOWN]
         if len(lines) > MAX_LINES_SHOWN:

@@ -5,7 +5,9 @@ const texts = items.map((item) => item.textContent.toLowerCase());
 
 function filter() {
   const wanted = search.value.trim().toLowerCase();
-  const unwanted = boxes.filter((box) => !box.checked).map((box) => box.value);
+  // A search covers every kind, so that no match is hidden.
+  for (const box of boxes) box.disabled = wanted !== "";
+  const unwanted = boxes.filter((box) => !box.checked && !box.disabled).map((box) => box.value);
   items.forEach((item, index) => {
     item.hidden = unwanted.includes(item.dataset.item) || !texts[index].includes(wanted);
   });
@@ -24,6 +26,8 @@ function revealLinkedStep() {
 }
 
 addEventListener("input", filter);
+// After Back, the browser restores the controls later than this script runs.
+addEventListener("pageshow", () => setTimeout(filter));
 addEventListener("hashchange", revealLinkedStep);
 filter();
 revealLinkedStep();
