@@ -4,6 +4,7 @@ import hashlib
 import os
 import tempfile
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 from lockedroom.cases.screening.known import own_keys
@@ -19,6 +20,9 @@ class CleanMemo:
         """With no `folder`, nothing is stored."""
         here = Path(__file__).parent
         code = sorted([*here.glob("*.*"), here.with_name("exclusions.py")])
+        # Importing it, or asking for its metadata, takes longer than opening a small case.
+        if library := find_spec("detect_secrets"):
+            code.append(Path(str(library.origin)).with_name("__version__.py"))
         parts = [*(path.read_bytes() for path in code), *own_keys()]
         self._salt = hashlib.sha256(b"\0".join(parts)).digest()
         self._path = None

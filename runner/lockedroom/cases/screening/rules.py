@@ -1,32 +1,58 @@
-"""Finding secret values in bytes, with the rules of gitleaks and a few of our own."""
+"""Finding secret values in bytes, with the patterns of detect-secrets and those in rules.toml."""
 
 import math
+import pkgutil
 import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import re2
 
 Span = tuple[int, int]
 
-RULE_FILES = [Path(__file__).with_name(name) for name in ("gitleaks.toml", "extra.toml")]
 PLACEHOLDER = b"WITHHELD_SECRET_"
 
-# Many rules start with this. It changes no secret that they find, and makes the search slow.
-_OPTIONAL_PREFIX = r"[\w.-]{0,50}?"
-# The generic rule also takes a bare `key` or `api`, which in data usually names an ordinary id.
-_GENERIC = "generic-api-key"
-_SECRET_WORD = re.compile(
-    rb"(?i)secret|passw|token|cred|auth(?!or)|(api|access|private|master|signing|encryption).?key"
-)
+# The plugins of detect-secrets whose patterns match a token and nothing around it, each with
+# what must come before the token. Nothing else of theirs is used: they can also call a provider.
+_PLUGINS = {
+    "discord.DiscordBotTokenDetector": r"\b",
+    "github_token.GitHubTokenDetector": "",
+    "gitlab_token.GitLabTokenDetector": "",
+    "mailchimp.MailchimpDetector": r"\b",
+    "openai.OpenAIDetector": "",
+    "pypi_token.PypiTokenDetector": "",
+    "sendgrid.SendGridDetector": "",
+    "slack.SlackDetector": "",
+    "square_oauth.SquareOAuthDetector": "",
+    "stripe.StripeDetector": "",
+}
+_LENGTH_LIMIT = re.compile(r"(?<=,)\d+(?=})|\(\?!\\w\)$")
+# In bits for each character. A stand-in such as ghp_xxxx has less.
+_MIN_ENTROPY = 3
 _KEY_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9+/=]{16,}")
 _FULL_KEY_LINE = 40
 _LINE = re.compile(rb"[^\r\n]+")
-_CONTEXT = 200
+_WORD = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+|\d+")
+_LETTER_BESIDE_DIGIT = re.compile(rb"[A-Za-z](?=\d)|\d(?=[A-Za-z])")
+
+
+@dataclass(frozen=True)
+class Rule:
+    #: The first of its groups that matches is the value.
+    regex: str
+    #: What the value must be: not an obvious stand-in, random, the body of a key, or anything.
+    value: Literal["token", "random", "key", "any"] = "token"
+    #: The rule holds only in files whose path has this pattern.
+    path: str = ""
+    #: A match that has this pattern is no secret.
+    unless: str = ""
+    #: The rule is too loose for binary files and commit messages, which are withheld whole.
+    is_guess: bool = False
 
 
 def find_secrets(data: bytes, name: str, *, guess: bool, values: Iterable[bytes]) -> Iterator[Span]:
@@ -34,64 +60,46 @@ def find_secrets(data: bytes, name: str, *, guess: bool, values: Iterable[bytes]
 
     `values` are known to be secret. With `guess`, so is a random string that is called one.
     """
-    rules, all_at_once, _ = _load()
-    matching = all_at_once.Match(data) or ()
-    lower = data.lower() if matching else b""
-    for index in matching:
+    rules, all_at_once = _load()
+    for index in all_at_once.Match(data) or ():
         rule = rules[index]
-        if rule["id"] == _GENERIC and not guess:
-            continue
-        if not any(keyword.encode() in lower for keyword in rule.get("keywords", [""])):
-            continue
-        if "path" not in rule or _matches([rule["path"]], _encode(name)):
-            yield from _apply(rule, data, _encode(name))
+        if (guess or not rule.is_guess) and re.search(rule.path, name):
+            yield from _apply(rule, data)
     for value in values:
         if value in data:
             yield from (match.span() for match in re.finditer(re.escape(value), data))
 
 
-def _apply(rule: dict[str, Any], data: bytes, name: bytes) -> Iterator[Span]:
-    for match in _compile(rule["regex"]).finditer(data):
-        if rule["id"] == "private-key":
-            # Code that only names a key's first and last lines has no such line between them.
-            lines = [line.span() for line in _KEY_LINE.finditer(data, *match.span())]
-            if any(end - start >= _FULL_KEY_LINE for start, end in lines):
-                yield from lines
+def _apply(rule: Rule, data: bytes) -> Iterator[Span]:
+    for match in _compile(rule.regex).finditer(data):
+        if rule.unless and _compile(rule.unless).search(match.group()):
             continue
-        first = next((number for number, text in enumerate(match.groups(), 1) if text), 0)
-        start, end = match.span(rule.get("secretGroup", first))
-        secret = data[start:end]
-        if PLACEHOLDER in secret or _entropy(secret) <= rule.get("entropy", -1):
-            continue
-        before = data[max(match.start() - _CONTEXT, 0) : match.start()].rpartition(b"\n")[2]
-        # A rule such as "40 hex digits" holds only beside one of its keywords.
-        nearby = (before + match.group()).decode("latin-1").lower()
-        if not any(keyword in nearby for keyword in rule.get("keywords", [""])):
-            continue
-        label = re.split(rb"[^\w.-]", before)[-1]
-        if rule["id"] == _GENERIC and not _SECRET_WORD.search(label + data[match.start() : start]):
-            continue
-        after = data[end : end + _CONTEXT].partition(b"\n")[0]
-        texts = {
-            "secret": secret,
-            "match": label + match.group(),
-            "line": before + data[match.start() : end] + after,
-        }
-        allowlists = [_load()[2], *rule.get("allowlists", ())]
-        if not any(_allows(allowlist, texts, name) for allowlist in allowlists):
-            yield from (line.span() for line in _LINE.finditer(data, start, end))
+        span = match.span(next(number for number, text in enumerate(match.groups(), 1) if text))
+        if _is_secret(data[slice(*span)], rule):
+            lines = _KEY_LINE if rule.value == "key" else _LINE
+            yield from (line.span() for line in lines.finditer(data, *span))
 
 
-def _allows(allowlist: dict[str, Any], texts: dict[str, bytes], name: bytes) -> bool:
-    checks = []
-    if "regexes" in allowlist:
-        checks.append(_matches(allowlist["regexes"], texts[allowlist.get("regexTarget", "secret")]))
-    if "paths" in allowlist:
-        checks.append(_matches(allowlist["paths"], name))
-    if "stopwords" in allowlist:
-        secret = texts["secret"].decode("latin-1").lower()
-        checks.append(any(word in secret for word in allowlist["stopwords"]))
-    return all(checks) if allowlist.get("condition") == "AND" else any(checks)
+def _is_secret(value: bytes, rule: Rule) -> bool:
+    if rule.value == "key":
+        # Code that only names a key's first and last lines has no such line between them.
+        return any(len(line) >= _FULL_KEY_LINE for line in _KEY_LINE.findall(value))
+    if PLACEHOLDER in value:
+        return False
+    if rule.value == "any":
+        return True
+    if b"EXAMPLE" in value or _entropy(value) < _MIN_ENTROPY:
+        return False
+    return rule.value == "token" or _is_random(value)
+
+
+def _is_random(value: bytes) -> bool:
+    """Unlike a name in code, a random string mixes letters with digits, or has no long words."""
+    if len(_LETTER_BESIDE_DIGIT.findall(value)) >= 4:
+        return True
+    words = _WORD.findall(value)
+    has_letters = not all(word.isdigit() for word in words)
+    return has_letters and sum(map(len, words)) < 2.5 * len(words)
 
 
 def _entropy(text: bytes) -> float:
@@ -99,27 +107,25 @@ def _entropy(text: bytes) -> float:
     return -sum(share * math.log2(share) for share in shares)
 
 
-def _matches(patterns: list[str], text: bytes) -> bool:
-    return any(_compile(pattern).search(text) for pattern in patterns)
-
-
-def _encode(name: str) -> bytes:
-    return name.encode(errors="replace")
-
-
 @cache
-def _load() -> tuple[list[dict[str, Any]], Any, dict[str, Any]]:
-    """Return the rules, a set that tries them all in one pass, and the common allowlist."""
-    gitleaks, extra = (tomllib.loads(path.read_text("utf-8")) for path in RULE_FILES)
-    rules = [rule for rule in gitleaks["rules"] + extra["rules"] if "regex" in rule]
+def _load() -> tuple[list[Rule], Any]:
+    """Return the rules, and a set that tries them all in one pass."""
+    own = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    rules = [*_rules_of_plugins(), *(Rule(**fields) for fields in own.values())]
     all_at_once = re2.Set.SearchSet(_options(64 << 20))
     for rule in rules:
-        rule["regex"] = rule["regex"].replace(_OPTIONAL_PREFIX, "")
-        all_at_once.Add(rule["regex"].encode())
+        all_at_once.Add(rule.regex.encode())
     all_at_once.Compile()
-    # gitleaks skips pictures, documents and vendored code. An agent can read them, so we do not.
-    del gitleaks["allowlist"]["paths"]
-    return rules, all_at_once, gitleaks["allowlist"]
+    return rules, all_at_once
+
+
+def _rules_of_plugins() -> Iterator[Rule]:
+    for plugin, before in _PLUGINS.items():
+        for pattern in pkgutil.resolve_name(f"detect_secrets.plugins.{plugin}").denylist:
+            flags = "i" if pattern.flags & re.IGNORECASE else ""
+            # Many tokens have grown longer than their patterns. RE2 also cannot look ahead.
+            token = _LENGTH_LIMIT.sub("", pattern.pattern)
+            yield Rule(rf"{before}((?{flags}:{token})[\w-]*)")
 
 
 @cache
