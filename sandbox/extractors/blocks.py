@@ -1,4 +1,4 @@
-"""Reading a document with anydoc, which knows the older formats and works out lists' numbers."""
+"""Reading a document with anydoc, which knows the older formats."""
 
 import re
 from itertools import groupby
@@ -8,6 +8,7 @@ from typing import Any
 import anydoc
 
 from extractors import markup
+from extractors.numbering import numeral
 from extractors.result import Result, Unreadable
 
 _RAISED_NUMBER = re.compile(rb"(?<!\\)\\super(?![a-z])(?:\\[a-z]++(?:-?\d++)?+|\s)*+(?=[-\d])")
@@ -17,10 +18,12 @@ _DELETIONS = {
     "rtf": rb"\\deleted(?![a-z0])",
     "doc": rb"(?s)\x00\x08[\x01\x81].{0,96}[\x63\x04]\x48.\x00",
 }
-_ROMAN = (
-    *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l")),
-    *((40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")),
-)
+_FORMS = {
+    "lower_alpha": "lowerLetter",
+    "upper_alpha": "upperLetter",
+    "lower_roman": "i",
+    "upper_roman": "I",
+}
 
 
 def read(path: Path, form: str, result: Result) -> None:
@@ -99,14 +102,4 @@ def _inlines(inlines: list[Any], result: Result) -> str:
 def _label(marker: str, number: int, given: str | None) -> str:
     if marker == "bullet":
         return ""
-    if given:
-        return given
-    label = str(number)
-    if marker.endswith("alpha") and 0 < number <= 26:
-        label = chr(ord("a") + number - 1)
-    elif marker.endswith("roman") and 0 < number < 4000:
-        label = ""
-        for value, letters in _ROMAN:
-            count, number = divmod(number, value)
-            label += letters * count
-    return f"{label.upper() if marker.startswith('upper') else label}."
+    return given or f"{numeral(number, _FORMS.get(marker, '1'))}."

@@ -1,5 +1,6 @@
 """Taking the words from a tree that lxml has parsed, with breaks where its format has them."""
 
+import io
 import re
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -13,7 +14,7 @@ from extractors.result import Result
 Element: TypeAlias = Any
 
 STRUCK_NOTE = "Text that is struck through is left out."
-PICTURES_NOTE = "Its pictures, charts and embedded objects were not read."
+PICTURES_NOTE = "Its pictures and embedded objects were not read."
 # A superscript and a subscript stand between these, until `tidy` sees what is beside them.
 RAISED, LOWERED, LEVEL = "\ufdd0", "\ufdd1", "\ufdd2"
 #: Stands where a picture or a note was, and becomes a space if it is between two words.
@@ -21,6 +22,7 @@ APART = "\ufdd3"
 _PLAIN = f"[^{RAISED}{LOWERED}{LEVEL}]*"
 # One superscript may be split over several elements.
 _SHIFTED = re.compile(rf"([{RAISED}{LOWERED}])({_PLAIN}(?:{LEVEL}\1{_PLAIN})*){LEVEL}")
+_STRICT_NAMESPACE = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/")
 _ORDINALS = ("st", "nd", "rd", "th", "er", "re", "e", "ème", "o", "a")
 
 
@@ -44,6 +46,19 @@ def parse(package: zipfile.ZipFile, name: str) -> Element:
     parser = etree.XMLParser(resolve_entities=False, huge_tree=True, remove_comments=True)
     with package.open(name) as file:
         return etree.parse(file, parser).getroot()
+
+
+def repacked(
+    package: zipfile.ZipFile, edit: Callable[[str, bytes], bytes] = lambda _, content: content
+) -> io.BytesIO:
+    """Copy an Office file's XML, with Strict OOXML's namespaces made the usual ones."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
+        for name in dict.fromkeys(package.namelist()):
+            content = edit(name, package.read(name)) if name.endswith((".xml", ".rels")) else b""
+            usual = rb"http://schemas.openxmlformats.org/\1/2006/"
+            copy.writestr(name, _STRICT_NAMESPACE.sub(usual, content))
+    return packed
 
 
 def name_of(element: Element) -> str:
@@ -79,6 +94,7 @@ def strike(element: Element, result: Result) -> None:
     text = "".join(element.itertext())
     if text.strip():
         result.note(STRUCK_NOTE)
+        result.struck_passages += 1
     for inner in element.iter():
         inner.text = " " if " " in (inner.text or "") else ""
         if inner is not element:

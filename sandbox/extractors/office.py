@@ -6,7 +6,7 @@ from pathlib import Path
 import anydoc
 import olefile
 
-from extractors import blocks, opendocument, sheets, slides, web, word
+from extractors import binary_sheets, blocks, opendocument, outlook, sheets, slides, web, word
 from extractors.result import ENCRYPTED, Result, Unreadable
 
 MAX_UNPACKED = 1 << 30
@@ -44,10 +44,13 @@ def _read_compound_file(path: Path, form: str | None, result: Result) -> None:
     with olefile.OleFileIO(str(path)) as file:
         if file.exists("EncryptedPackage"):
             raise Unreadable(ENCRYPTED)
-    if form in ("doc", "ppt"):
+        is_mail = file.exists("__properties_version1.0")
+    if is_mail:
+        outlook.read(path, result)
+    elif form in ("doc", "ppt"):
         blocks.read(path, form, result)
     else:
-        sheets.read_xls(path, result)
+        binary_sheets.read_xls(path, result)
 
 
 def _read_package(path: Path, form: str | None, result: Result) -> None:
@@ -58,7 +61,7 @@ def _read_package(path: Path, form: str | None, result: Result) -> None:
     if any(member.flag_bits & 1 for member in members) or "encrypted-package" in names:
         raise Unreadable(ENCRYPTED)
     if "xl/workbook.bin" in names:
-        sheets.read_xlsb(path, result)
+        binary_sheets.read_xlsb(path, result)
     elif form in _PACKAGES:
         _PACKAGES[form](path, result)
     elif "content.xml" in names:

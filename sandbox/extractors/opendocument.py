@@ -6,19 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lxml import etree
-from openpyxl.utils import get_column_letter
 
 from extractors import markup
-from extractors.cells import cell_text
+from extractors.cells import Cell, Row, add_sheet
 from extractors.markup import Element, Tags, attribute, find
-from extractors.result import ENCRYPTED, Result, SheetRow, Unreadable
-from extractors.sheets import note_hidden
+from extractors.result import ENCRYPTED, Result, Unreadable
+from extractors.sheets import NO_RESULT
 from extractors.word import TRACKED_NOTE, comment_location
 
 _TAGS = Tags(
     paragraphs={"p", "h", "table"},
     rows={"table-row"},
-    cells={"table-cell"},
+    cells={"table-cell", "covered-table-cell"},
     characters={"s": " ", "tab": "\t", "line-break": "\n", "frame": markup.APART, "ruby-text": " "},
     skipped={"creator", "date", "date-string", "creator-initials", "sender-initials"}
     | {"note-citation", "desc", "binary-data", "covered-table-cell"},
@@ -39,8 +38,14 @@ def read(path: Path, result: Result) -> None:
     _apply_styles(body, [*shared, content], result)
     if find(body, "image", "object", "object-ole"):
         result.note(markup.PICTURES_NOTE)
+    hidden = {
+        attribute(each.getparent(), "name")
+        for root in (*shared, content)
+        for each in find(root, "table-properties", "drawing-page-properties")
+        if attribute(each, "display") == "false" or attribute(each, "visibility") == "hidden"
+    }
     if body.find("{*}spreadsheet") is not None:
-        _read_sheets(body, [*shared, content], result)
+        _read_sheets(body, hidden, result)
     elif body.find("{*}text") is not None:
         _read_text(body, result)
         for root in shared:
@@ -48,14 +53,16 @@ def read(path: Path, result: Result) -> None:
             _apply_styles(root, shared, result)
             for kind in ("header", "footer"):
                 found = find(root, kind, f"{kind}-left", f"{kind}-first")
-                for text in dict.fromkeys(markup.text_of(each, _TAGS) for each in found):
-                    result.add(kind, text)
+                for each in {markup.text_of(each, _TAGS): each for each in found}.values():
+                    _add(kind, each, result)
     else:
         for number, page in enumerate(body.findall("*/{*}page"), 1):
             asides = [("speaker notes", each) for each in _take(page, "notes")] + _comments(page)
-            result.add(f"slide {number}", markup.text_of(page, _TAGS))
+            is_hidden = attribute(page, "style-name") in hidden
+            name = f"slide {number}, hidden" if is_hidden else f"slide {number}"
+            _add(name, page, result)
             for location, element in asides:
-                result.add(f"slide {number}, {location}", markup.text_of(element, _TAGS))
+                _add(f"{name}, {location}", element, result)
 
 
 def _accept_changes(root: Element, result: Result) -> None:
@@ -95,11 +102,23 @@ def _apply_styles(body: Element, roots: list[Element], result: Result) -> None:
                 for key in [key for key in element.attrib if key.endswith("}value-type")]:
                     del element.attrib[key]
         elif look_up(name, "display") == "none":
-            result.note("Hidden text is left out.")
-            element.clear(keep_tail=True)
+            element.set("display", "none")
         elif position and not position.startswith("0"):
             is_lowered = position.startswith(("sub", "-"))
             markup.shift(element, markup.LOWERED if is_lowered else markup.RAISED)
+
+
+def _add(location: str, root: Element, result: Result) -> None:
+    hidden = [each for each in find(root, "span", "p", "h", "section") if _is_hidden(each)]
+    for element in hidden:
+        markup.remove(element, markup.APART)
+    result.add(location, markup.text_of(root, _TAGS))
+    result.add_hidden(location, (markup.text_of(element, _TAGS) for element in hidden))
+
+
+def _is_hidden(element: Element) -> bool:
+    is_collapsed = attribute(element, "visibility") in ("collapse", "filter")
+    return is_collapsed or attribute(element, "display") == "none"
 
 
 def _take(root: Element, name: str) -> list[Element]:
@@ -123,46 +142,57 @@ def _read_text(body: Element, result: Result) -> None:
         asides.append((f"{kind} {note.findtext('{*}note-citation') or ''}".strip(), note))
     asides += [(f"text box {n}", box) for n, box in enumerate(_take(body, "text-box"), 1)]
     for location, element in [("", body), *asides]:
-        result.add(location, markup.text_of(element, _TAGS))
+        _add(location, element, result)
+    if find(body, "list") or find(body, "h"):
+        result.note("The automatic numbers of its lists and headings are left out.")
 
 
-def _read_sheets(body: Element, roots: list[Element], result: Result) -> None:
-    hidden = {
-        attribute(each.getparent(), "name")
-        for root in roots
-        for each in find(root, "table-properties")
-        if attribute(each, "display") == "false"
-    }
+def _read_sheets(body: Element, hidden_styles: set[str], result: Result) -> None:
     for sheet in body.findall("*/{*}table"):
-        name = attribute(sheet, "name")
-        if attribute(sheet, "style-name") in hidden:
-            note_hidden(name, result)
+        name, is_hidden = attribute(sheet, "name"), attribute(sheet, "style-name") in hidden_styles
         asides = _comments(sheet) + [("text boxes", each) for each in _take(sheet, "shapes")]
-        result.add_rows(name, "sheet", _rows(sheet))
+        add_sheet(name, _rows(sheet, result), result, is_hidden=is_hidden)
         for location, element in asides:
-            result.add(f"{name}, {location}", markup.text_of(element, _TAGS))
+            _add(f"{name}{' (hidden)' if is_hidden else ''}, {location}", element, result)
 
 
-def _rows(sheet: Element) -> Iterator[SheetRow]:
+def _rows(sheet: Element, result: Result) -> Iterator[Row]:
+    hidden_columns: list[bool] = []
+    for each in find(sheet, "table-column"):
+        hidden_columns += (_is_hidden(each) for _ in _repeats(each, len(hidden_columns)))
     number = 1
     for row in find(sheet, "table-row"):
-        column, cells = 1, []
+        column, cells = 0, []
         for cell in row:
-            count = int(attribute(cell, "number-columns-repeated", "1"))
-            if text := _value(cell):
-                cells += [(get_column_letter(column + n), text) for n in range(count)]
-            column += count
+            columns = _repeats(cell, column)
+            value, shown = _value(cell)
+            formula = attribute(cell, "formula").removeprefix("of:")
+            if formula and value == "" and not len(cell):
+                value = NO_RESULT
+                result.gap(attribute(sheet, "name"), "some formulas' results were never saved")
+            for n in columns if value != "" else ():
+                is_hidden = _is_hidden(row) or _is_hidden(cell) or any(hidden_columns[n : n + 1])
+                cells.append(Cell(n + 1, value, "", is_hidden, formula, shown))
+            column = columns.stop
         count = int(attribute(row, "number-rows-repeated", "1"))
         if cells:
             yield from ((number + n, cells) for n in range(count))
         number += count
 
 
-def _value(cell: Element) -> str:
+def _repeats(element: Element, start: int) -> range:
+    """Return the columns that an element stands for, counting from 0."""
+    return range(
+        start, min(start + int(attribute(element, "number-columns-repeated", "1")), 1 << 14)
+    )
+
+
+def _value(cell: Element) -> tuple[object, str | None]:
+    """Return a cell's value, and its text if that is a formatted number."""
     kind = attribute(cell, "value-type")
     if kind == "date":
-        return attribute(cell, "date-value").replace("T", " ").removesuffix(" 00:00:00")
+        return attribute(cell, "date-value").replace("T", " ").removesuffix(" 00:00:00"), None
     shown = markup.text_of(cell, _TAGS)
     if kind in ("float", "currency") or (kind == "percentage" and not shown):
-        return cell_text(float(attribute(cell, "value")))
-    return shown
+        return float(attribute(cell, "value")), shown
+    return shown, None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from oxmsg import Message
 
-from extractors import web
+from extractors import mail, web
 from extractors.result import Result
 
 
@@ -20,12 +20,17 @@ def read(path: Path, result: Result) -> None:
         "Subject": message.subject,
     }
     lines = [f"{name}: {' '.join(str(value).split())}" for name, value in headers.items() if value]
-    body = (message.body or "").rstrip("\0")
-    if not body.strip():
-        body = web.text_of(message.html_body or "", result)
+    plain = (message.body or "").rstrip("\0")
+    body, asides = web.text_of(message.html_body or "", result)
+    # A plain body gives struck words as current.
+    if not result.struck_passages:
+        body = body or plain
+        asides += mail.only_in_plain(plain, body)
     if not body.strip():
         result.gap("the body of the mail", "it is empty, or is stored only as RTF")
     result.add("", "\n".join([*lines, "", body]))
+    for location, text in asides:
+        result.add(location, text)
     for number, attachment in enumerate(message.attachments, 1):
         name = (attachment.file_name or f"attachment {number}").rstrip("\0")
         if attachment.attached_by_value and attachment.file_bytes is not None:

@@ -30,6 +30,8 @@ class Result:
         self.parts: list[dict[str, Any]] = []
         self.scanned_pages: list[int] = []
         self.needs_libraries = False
+        self.struck_passages = 0
+        self.has_hidden_markup = False
         self._notes: list[str] = []
         self._gaps: list[dict[str, str]] = []
         self._attachments: list[tuple[str, bytes]] = []
@@ -47,7 +49,12 @@ class Result:
             self._stop(location)
         self.parts.append(part)
 
-    def add_rows(self, location: str, kind: str, rows: Iterable[SheetRow]) -> None:
+    def add_hidden(self, location: str, passages: Iterable[str]) -> None:
+        """Add text that a reader would not see at `location`. Raises Full."""
+        for text in passages:
+            self.add(f"{location}, hidden text" if location else "hidden text", text)
+
+    def add_rows(self, location: str, kind: str, rows: Iterable[SheetRow], **more: Any) -> None:
         """Add a sheet or a table, without its empty cells. Raises Full."""
         kept: list[SheetRow] = []
         for number, given in rows:
@@ -59,15 +66,22 @@ class Result:
             if self._cells > MAX_CELLS or self._size > MAX_TEXT:
                 self._stop(f"{location} row {number}")
             if not kept:
-                self.parts.append({"location": clean(location), "kind": kind, "rows": kept})
+                self.parts.append({"location": clean(location), "kind": kind, "rows": kept, **more})
             kept.append((number, cells))
+
+    def count_text(self, text: str) -> str:
+        """Return `text` cleaned, and count it towards the limit."""
+        self._size += len(text.encode(errors="replace")) + 16
+        return clean(text)
 
     def note(self, text: str) -> None:
         if clean(text) not in self._notes:
             self._notes.append(clean(text))
 
     def gap(self, location: str, reason: str) -> None:
-        self._gaps.append({"location": clean(location), "reason": clean(reason)})
+        gap = {"location": clean(location), "reason": clean(reason)}
+        if gap not in self._gaps[-10:]:
+            self._gaps.append(gap)
 
     def attach(self, name: str, content: bytes) -> None:
         if len(self._attachments) == MAX_ATTACHMENTS:
@@ -76,7 +90,12 @@ class Result:
 
     def write(self, reply: IO[bytes]) -> None:
         answer = {
-            "document": {"parts": self.parts, "notes": self._notes, "gaps": self._gaps},
+            "document": {
+                "parts": self.parts,
+                "notes": self._notes,
+                "gaps": self._gaps,
+                "source_misleads": self.has_hidden_markup or self.struck_passages > 0,
+            },
             "attachments": [(name, len(content)) for name, content in self._attachments],
             "scanned_pages": self.scanned_pages,
             "needs_libraries": self.needs_libraries,

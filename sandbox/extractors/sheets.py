@@ -1,64 +1,89 @@
-"""Reading Excel's workbooks: .xlsx, .xls and .xlsb."""
+"""Reading an .xlsx workbook."""
 
+import datetime
 import io
+import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import openpyxl
-import xlrd
 from lxml import etree
+from openpyxl.formula.translate import Translator
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
-from openpyxl.styles.numbers import is_timedelta_format
-from openpyxl.utils import get_column_letter
-from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from openpyxl.styles.numbers import BUILTIN_FORMATS
+from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundaries
+from openpyxl.utils.escape import unescape
 
-from extractors import markup
-from extractors.cells import cell_text
-from extractors.markup import Tags, find
-from extractors.result import ENCRYPTED, Result, SheetRow, Unreadable, some
+from extractors import charts, markup
+from extractors.cells import Cell, Row, add_sheet, as_date
+from extractors.formulas import recalculate
+from extractors.markup import Element, Tags, find
+from extractors.result import MAX_CELLS, Result, Unreadable, some
 
+NO_RESULT = "(not calculated)"
+_ON = ("1", "true")
+_LAST_COLUMN = 16_384
+_MAY_HIDE_OR_CALCULATE = re.compile(rb'[<:]f[ >]|hidden=.[1t]|(?:ht|width)="0"')
+# A program that does not calculate saves 0 or an old result, and asks Excel to work it out.
+_STALE = re.compile(rb"fullCalcOnLoad=.[1t]|calcMode=.manual|calcCompleted=.[0f]")
+# openpyxl's copy of this format lacks the semicolons between its sections.
+_REPAIRED_FORMATS = {BUILTIN_FORMATS[44]: BUILTIN_FORMATS[44].replace(")_(", ");_(")}
 _TAGS = Tags(paragraphs={"p"}, rows=(), cells=(), characters={"br": "\n"}, texts={"t"})
 
 
-def note_hidden(name: str, result: Result) -> None:
-    result.note(f"The sheet {name} is hidden.")
+@dataclass
+class _Layout:
+    """What openpyxl does not give when it streams a sheet. Cells are keyed by row and column."""
+
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_columns: set[int] = field(default_factory=set)
+    formulas: dict[tuple[int, int], str] = field(default_factory=dict)
+    #: The formulas whose saved result is missing or may be out of date.
+    stale: set[tuple[int, int]] = field(default_factory=set)
+    recalculated: dict[tuple[int, int], object] = field(default_factory=dict)
 
 
 def read_xlsx(path: Path, result: Result) -> None:
-    package = zipfile.ZipFile(path)
-    book = openpyxl.load_workbook(_prepared(package, result), read_only=True, data_only=True)
-    for sheet in book.worksheets:
-        if sheet.sheet_state != "visible":
-            note_hidden(sheet.title, result)
+    with zipfile.ZipFile(path) as original:
+        packed = markup.repacked(
+            original, lambda name, xml: _rewritten(original, name, xml, result)
+        )
+    package = zipfile.ZipFile(packed)
+    book = openpyxl.load_workbook(io.BytesIO(packed.getvalue()), read_only=True, data_only=True)
+    indexes = [name for name in package.namelist() if name.endswith("/workbook.xml")]
+    is_stale = any(_STALE.search(package.read(name)) for name in indexes)
+    layouts = [_layout(package.read(each._worksheet_path), is_stale) for each in book.worksheets]
+    if any(layout.stale for layout in layouts):
+        by_index = dict(
+            zip(map(book.sheetnames.index, (s.title for s in book)), layouts, strict=True)
+        )
+        formulas = {
+            (index, *place): formula
+            for index, layout in by_index.items()
+            for place, formula in layout.formulas.items()
+        }
+        for (index, row, column), value in recalculate(packed.getvalue(), formulas).items():
+            by_index[index].recalculated[row, column] = value
+    for sheet, layout in zip(book.worksheets, layouts, strict=True):
         # The size that a sheet declares may be wrong, and would cut it short.
         sheet.reset_dimensions()
-        struck: list[str] = []
-        result.add_rows(sheet.title, "sheet", _xlsx_rows(sheet, struck))
-        if struck:
-            result.note(
-                f"Cells of {sheet.title} that are struck through are left out: {some(struck)}."
-            )
-        _add_extras(package, sheet._worksheet_path, sheet.title, result)
+        is_hidden = sheet.sheet_state != "visible"
+        add_sheet(sheet.title, _xlsx_rows(sheet, layout, result), result, is_hidden=is_hidden)
+        name = f"{sheet.title} (hidden)" if is_hidden else sheet.title
+        _add_extras(package, sheet._worksheet_path, name, result)
 
 
-def _prepared(package: zipfile.ZipFile, result: Result) -> io.BytesIO:
-    """Return the workbook with struck text left out of its strings, and superscripts written."""
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
-        for name in dict.fromkeys(package.namelist()):
-            if not name.endswith((".xml", ".rels")):
-                continue
-            content = package.read(name)
-            if b"rPr>" in content and name.startswith(("xl/sharedStrings", "xl/worksheets/")):
-                root = markup.parse(package, name)
-                for string in find(root, "si", "is"):
-                    _rewrite_string(string, result)
-                content = etree.tostring(root)
-            copy.writestr(name, content)
-    return packed
+def _rewritten(package: zipfile.ZipFile, name: str, content: bytes, result: Result) -> bytes:
+    """Return a part with struck text left out of its strings, and superscripts written."""
+    if b"rPr>" not in content or not name.startswith(("xl/sharedStrings", "xl/worksheets/")):
+        return content
+    root = markup.parse(package, name)
+    for string in find(root, "si", "is"):
+        _rewrite_string(string, result)
+    return bytes(etree.tostring(root))
 
 
 def _rewrite_string(string: Any, result: Result) -> None:
@@ -74,100 +99,108 @@ def _rewrite_string(string: Any, result: Result) -> None:
         text.text, whole = whole, ""
 
 
-def _xlsx_rows(sheet: Any, struck: list[str]) -> Iterator[SheetRow]:
-    for row in sheet.iter_rows():
-        filled = [cell for cell in row if cell.value is not None]
-        struck += [cell.coordinate for cell in filled if cell.font.strike]
-        cells = [
-            (cell.column_letter, cell_text(cell.value, cell.number_format or ""))
-            for cell in filled
-            if not cell.font.strike
-        ]
+def _layout(content: bytes, is_stale: bool) -> _Layout:
+    layout, number = _Layout(), 0
+    if not _MAY_HIDE_OR_CALCULATE.search(content):
+        return layout
+    shared: dict[str, Any] = {}
+    tags = ("{*}row", "{*}col")
+    for _, element in etree.iterparse(io.BytesIO(content), tag=tags, resolve_entities=False):
+        is_hidden = element.get("hidden") in _ON or "0" in (element.get("ht"), element.get("width"))
+        if markup.name_of(element) == "row":
+            number = int(float(element.get("r", number + 1)))
+            if is_hidden:
+                layout.hidden_rows.add(number)
+            _add_formulas(element, number, shared, layout, is_stale)
+        elif is_hidden:
+            last = min(int(element.get("max")), _LAST_COLUMN)
+            layout.hidden_columns.update(range(int(element.get("min")), last + 1))
+        element.clear()
+    return layout
+
+
+def _add_formulas(
+    row: Element, number: int, shared: dict[str, Any], layout: _Layout, is_stale: bool
+) -> None:
+    column = 0
+    for cell in row.iterfind("{*}c"):
+        column = coordinate_to_tuple(cell.get("r"))[1] if cell.get("r") else column + 1
+        if (formula := cell.find("{*}f")) is None:
+            continue
+        text, name = f"={formula.text or ''}", f"{get_column_letter(column)}{number}"
+        if formula.get("t") == "shared" and formula.text:
+            shared[formula.get("si")] = Translator(text, name)
+        elif formula.get("si") in shared:
+            text = shared[formula.get("si")].translate_formula(name)
+        covered = formula.get("ref", name) if formula.get("t") == "array" else name
+        left, top, right, bottom = range_boundaries(covered)
+        if (right - left + 1) * (bottom - top + 1) > MAX_CELLS:
+            raise Unreadable(f"the formula in {name} fills too many cells")
+        places = [(r, c) for r in range(top, bottom + 1) for c in range(left, right + 1)]
+        layout.formulas.update(dict.fromkeys(places, text))
+        is_saved = cell.findtext("{*}v") or cell.get("t") in ("str", "inlineStr")
+        if is_stale or not is_saved:
+            layout.stale.update(places)
+
+
+def _xlsx_rows(sheet: Any, layout: _Layout, result: Result) -> Iterator[Row]:
+    struck, missing, unchecked = [], [], []
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells = []
+        for column, cell in enumerate(row, 1):
+            place, value = (number, column), cell.value
+            formula = layout.formulas.get(place, "")
+            if value is None and not formula:
+                continue
+            name = f"{get_column_letter(column)}{number}"
+            pattern = _REPAIRED_FORMATS.get(cell.number_format, cell.number_format or "")
+            if cell.font and cell.font.strike:
+                struck.append(name)
+                continue
+            if place in layout.stale and place in layout.recalculated:
+                value = as_date(layout.recalculated[place], pattern, sheet.parent.epoch)
+                formula += ", recalculated"
+            elif place in layout.stale and value in (
+                None,
+                0,
+                datetime.time(),
+                datetime.timedelta(),
+            ):
+                missing.append(name)
+                value = NO_RESULT
+            elif place in layout.stale:
+                unchecked.append(name)
+                formula += ", may be out of date"
+            is_hidden = number in layout.hidden_rows or column in layout.hidden_columns
+            value = unescape(value) if isinstance(value, str) else value
+            cells.append(Cell(column, value, pattern, is_hidden, formula))
         if cells:
-            yield filled[0].row, cells
+            yield number, cells
+    if struck:
+        result.note(f"Cells of {sheet.title} that are struck through are left out: {some(struck)}.")
+    for names, fault in ((missing, "was never saved"), (unchecked, "may be out of date")):
+        if names:
+            reason = f"a formula whose result {fault}, and could not be recalculated"
+            result.gap(f"{sheet.title}!{some(names)}", reason)
 
 
 def _add_extras(package: zipfile.ZipFile, part: str, sheet: str, result: Result) -> None:
-    """Add a sheet's comments and text boxes, and name its formulas that have no stored value."""
-    content, missing = package.read(part), []
-    if b"</f>" in content or b":f>" in content:
-        for _, row in etree.iterparse(io.BytesIO(content), tag="{*}row", resolve_entities=False):
-            for cell in (formula.getparent() for formula in row.iterfind("{*}c/{*}f")):
-                if not cell.findtext("{*}v") and cell.get("t") not in ("str", "inlineStr"):
-                    missing.append(cell.get("r", "?"))
-            row.clear()
-    if missing:
-        result.gap(f"{sheet}!{some(missing)}", "a formula whose value was never saved")
+    """Add a sheet's comments, text boxes and charts."""
     if get_rels_path(part) not in package.namelist():
         return
     for link in get_dependents(package, get_rels_path(part)):
         if link.Type.endswith("/comments"):
             for comment in find(markup.parse(package, link.target), "comment"):
                 location = f"comment on {sheet}!{comment.get('ref')}"
-                result.add(location, markup.text_of(comment, _TAGS))
+                result.add(location, unescape(markup.text_of(comment, _TAGS)))
         elif link.Type.endswith("/drawing"):
             drawing = markup.parse(package, link.target)
             result.add(f"text boxes on {sheet}", markup.text_of(drawing, _TAGS))
-            if find(drawing, "pic", "graphicFrame"):
+            if find(drawing, "pic"):
                 result.note(markup.PICTURES_NOTE)
-
-
-def read_xls(path: Path, result: Result) -> None:
-    try:
-        book = xlrd.open_workbook(str(path), formatting_info=True, ragged_rows=True)
-    except xlrd.XLRDError as error:
-        if "encrypted" in str(error):
-            raise Unreadable(ENCRYPTED) from None
-        raise
-    for sheet in book.sheets():
-        if sheet.visibility:
-            note_hidden(sheet.name, result)
-        rows = (
-            (
-                n,
-                [
-                    (get_column_letter(c), _xls_text(book, cell, result))
-                    for c, cell in enumerate(row, 1)
-                ],
-            )
-            for n, row in enumerate(sheet.get_rows(), 1)
-        )
-        result.add_rows(sheet.name, "sheet", rows)
-        for (row, column), comment in sorted(sheet.cell_note_map.items()):
-            result.add(f"comment on {sheet.name}!{xlrd.cellname(row, column)}", comment.text)
-
-
-def _xls_text(book: Any, cell: Any, result: Result) -> str:
-    if cell.value == "":
-        return ""
-    style = book.xf_list[cell.xf_index]
-    if book.font_list[style.font_index].struck_out:
-        result.note(markup.STRUCK_NOTE)
-        return ""
-    shown = book.format_map.get(style.format_key)
-    pattern, value = (shown and shown.format_str) or "", cell.value
-    if cell.ctype == xlrd.XL_CELL_DATE and 0 <= value < 2_958_466:
-        epoch = (WINDOWS_EPOCH, MAC_EPOCH)[book.datemode]
-        value = from_excel(value, epoch, timedelta=is_timedelta_format(pattern))
-    elif cell.ctype == xlrd.XL_CELL_BOOLEAN:
-        value = bool(value)
-    elif cell.ctype == xlrd.XL_CELL_ERROR:
-        value = xlrd.error_text_from_code.get(value, "#N/A")
-    return cell_text(value, pattern)
-
-
-def read_xlsb(path: Path, result: Result) -> None:
-    with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
-    result.note("In this format, percentages are fractions, and struck text is not told apart.")
-    for sheet in book.sheets_metadata:
-        if sheet.typ != SheetTypeEnum.WorkSheet:
-            continue
-        if sheet.visible != SheetVisibleEnum.Visible:
-            note_hidden(sheet.name, result)
-        values = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-        rows = (
-            (n, [(get_column_letter(c), cell_text(value)) for c, value in enumerate(row, 1)])
-            for n, row in enumerate(values, 1)
-        )
-        result.add_rows(sheet.name, "sheet", rows)
+            if find(drawing, "chart"):
+                links = get_dependents(package, get_rels_path(link.target))
+                for number, chart in enumerate((x for x in links if x.Type.endswith("/chart")), 1):
+                    root = markup.parse(package, chart.target)
+                    # Its data is in the cells.
+                    result.add(f"chart {number} on {sheet}", charts.titles(root))

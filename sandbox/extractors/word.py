@@ -1,72 +1,68 @@
-"""Reading a .docx file as it stands with its tracked changes accepted.
+"""Reading a .docx file as Word shows it, with its tracked changes accepted."""
 
-anydoc reads the body. It knows nothing of comments, headers or superscripts, so those are taken out
-or marked first.
-"""
-
-import io
 import re
 import zipfile
-from collections import Counter
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import anydoc
 from lxml import etree
 
-from extractors import blocks, markup
+from extractors import charts, equations, markup, symbols
 from extractors.markup import Element, Tags, attribute, find, name_of
+from extractors.numbering import UNKNOWN, WordLists, value_of
 from extractors.result import Result
 
 TRACKED_NOTE = "It has tracked changes. Insertions are included, and deletions are left out."
 _DELETIONS = ("del", "moveFrom", "cellDel")
+_OFF = ("0", "false", "off")
 _TAGS = Tags(
     paragraphs={"p", "tbl"},
     rows={"tr"},
-    cells={"tc", "num", "den", "sup", "sub"},
-    characters={
-        "tab": "\t",
-        "ptab": "\t",
-        "br": "\n",
-        "cr": "\n",
-        "noBreakHyphen": "-",
-        "sym": " ",
-    },
+    cells={"tc"},
+    characters={"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n"},
     skipped={"pPr", "rPr", "rt"},
     texts={"t"},
 )
 
+#: The properties of a style, a paragraph or a run. A list's are `numId` and `ilvl`.
+Properties = dict[str, str]
+
 
 def read(path: Path, result: Result) -> None:
     with zipfile.ZipFile(path) as package:
-        main = _main_part(package)
-        body = _prepared(package, main, result)
+        body = _prepared(package, _main_part(package), result)
         boxes = find(body, "txbxContent")
         for box in boxes:
             markup.remove(box)
         references = {kind: _take_references(body, kind) for kind in ("footnote", "endnote")}
-        result.add("", _body_text(package, main, body, result))
+        _add("", body, result)
         for number, box in enumerate(boxes, 1):
-            result.add(f"text box {number}", markup.text_of(box, _TAGS))
+            _add(f"text box {number}", box, result)
         _add_other_parts(package, references, result)
+        names = sorted(package.namelist())
+        drawn = [name for name in names if re.search(r"/charts/chart[^/]*\.xml$", name)]
+        for number, name in enumerate(drawn, 1):
+            charts.add(f"chart {number}", markup.parse(package, name), result)
         if find(body, "altChunk"):
             result.gap("a document inserted in it", "it is stored in another format")
-        if any(re.search("/(media|charts|embeddings)/.", name) for name in package.namelist()):
+        if any(re.search("/(media|diagrams|embeddings)/.", name) for name in names):
             result.note(markup.PICTURES_NOTE)
 
 
-def _body_text(package: zipfile.ZipFile, main: str, body: Element, result: Result) -> str:
-    """Prefer anydoc's text, which has the lists' numbers, unless it has lost something."""
-    plain = markup.text_of(body, _TAGS)
-    with suppress(anydoc.ConvertError):
-        document = anydoc.to_document(_repacked(package, main, body), "docx")
-        numbered = blocks.text_of(document.blocks, result)
-        if not any(map(str.isalnum, Counter(plain) - Counter(numbered))):
-            return numbered
-    if find(body, "numPr"):
-        result.note("The numbers of its lists are left out.")
-    return plain
+def _add(location: str, root: Element, result: Result) -> None:
+    """Add an element's text, and then each hidden passage in it."""
+    passages, last_paragraph = [""], None
+    for text in find(root, "t"):
+        paragraph = next(text.iterancestors("{*}p"), None)
+        if text.get("hidden") is None:
+            last_paragraph = None
+            continue
+        if paragraph is not last_paragraph:
+            passages.append("")
+        passages[-1] += text.text or ""
+        text.text, last_paragraph = markup.APART, paragraph
+    result.add(location, markup.text_of(root, _TAGS))
+    result.add_hidden(location, map(markup.tidy, passages))
 
 
 def _main_part(package: zipfile.ZipFile) -> str:
@@ -89,16 +85,16 @@ def _add_other_parts(
         if kind == "comment":
             for number, comment in enumerate(find(root, kind), 1):
                 location = comment_location(number, attribute(comment, "author"))
-                result.add(location, markup.text_of(comment, _TAGS))
+                _add(location, comment, result)
         elif kind in references:
             # A note whose reference was deleted is no longer part of the document.
             notes = {attribute(note, "id"): note for note in find(root, kind)}
             for number, key in enumerate(references[kind], 1):
                 if key in notes:
-                    result.add(f"{kind} {number}", markup.text_of(notes[key], _TAGS))
+                    _add(f"{kind} {number}", notes[key], result)
         elif (kind, text := markup.text_of(root, _TAGS)) not in seen:
             seen.add((kind, text))
-            result.add(kind, text)
+            _add(kind, root, result)
 
 
 def comment_location(number: int, author: str) -> str:
@@ -112,51 +108,133 @@ def _prepared(package: zipfile.ZipFile, name: str, result: Result) -> Element:
         if any(find(choice, "t") for choice in fallback.itersiblings(preceding=True)):
             markup.remove(fallback)
     _accept_changes(root, result)
-    styles = _styles(package)
+    styles, lists = _styles(package), WordLists(_optional_part(package, "word/numbering.xml"))
+    is_page_white = root.find("{*}background") is None
+    for paragraph in find(root, "p"):
+        _number(paragraph, styles, lists, result)
     for run in find(root, "r"):
         paragraph = next(run.iterancestors("{*}p"), run)
-        names = [*paragraph.iterfind("{*}pPr/{*}pStyle"), *run.iterfind("{*}rPr/{*}rStyle")]
-        style: dict[str, str] = {}
-        for named in names:
-            style |= styles.get(attribute(named, "val"), {})
-        style |= _properties(run)
-        on = {name for name, value in style.items() if value not in ("0", "false", "off")}
-        position = style.get("position", "0")
+        style = styles.get(value_of(paragraph, "pPr/pStyle"), {})
+        style = style | styles.get(value_of(run, "rPr/rStyle"), {}) | _properties(run)
+        _write_characters(run, style, result)
+        is_hidden = (
+            style.get("vanish", "0") not in _OFF
+            or style.get("sz") in ("1", "2")
+            or (is_page_white and _is_white_on_white(run, paragraph, style))
+        )
         for text in run.findall("{*}t"):
-            if on & {"strike", "dstrike"}:
-                markup.strike(text, result)
-            elif "vanish" in on:
-                result.note("Hidden text is left out.")
-                text.text = markup.APART
-            elif style.get("vertAlign") == "superscript" or (
-                position.isdigit() and int(position) > 4
-            ):
-                markup.shift(text, markup.RAISED)
-            elif style.get("vertAlign") == "subscript":
-                markup.shift(text, markup.LOWERED)
+            _apply(text, style, result)
+            if is_hidden:
+                text.set("hidden", "")
+    equations.flatten(root)
+    _fill_merged_cells(root)
     return root
 
 
+def _number(
+    paragraph: Element, styles: dict[str, Properties], lists: WordLists, result: Result
+) -> None:
+    """Put a paragraph's number in a run at its start."""
+    name = value_of(paragraph, "pPr/pStyle")
+    style = styles.get(name, {}) | _properties(paragraph)
+    # A paragraph that only ends a section has no number, and nor has a hidden one.
+    is_break = paragraph.find("{*}pPr/{*}sectPr") is not None and not find(paragraph, "t")
+    if "numId" not in style or is_break:
+        return
+    mark = style | _properties(paragraph.find("{*}pPr"))
+    is_hidden = mark.get("vanish", "0") not in _OFF and "specVanish" not in mark
+    if is_hidden and find(paragraph, "t"):
+        return
+    label = lists.label(style["numId"], style.get("ilvl", ""), name)
+    if UNKNOWN in label:
+        result.gap("some numbers of its lists", f"their form is not known, and reads as {UNKNOWN}")
+    if label and not is_hidden and all(mark.get(key, "0") in _OFF for key in ("strike", "dstrike")):
+        paragraph.insert(0, text := etree.Element("t"))
+        text.text = f"{label} "
+
+
+def _write_characters(run: Element, style: Properties, result: Result) -> None:
+    """Turn into text what a run draws in other ways: symbols, hyphens and form fields."""
+    for child in run:
+        name = name_of(child)
+        if name == "t":
+            text = child.text or ""
+            if symbols.is_symbol_font(font := style.get("font", "")):
+                child.text = symbols.drawn(text, font, result)
+            continue
+        if name == "noBreakHyphen":
+            text = "-"
+        elif name == "sym":
+            character = chr(int(attribute(child, "char", "20"), 16))
+            text = symbols.drawn(character, attribute(child, "font"), result)
+        elif name == "fldChar" and (boxes := find(child, "checkBox")):
+            state = value_of(boxes[0], "checked", value_of(boxes[0], "default", "0"))
+            text = "☐" if state in _OFF else "☒"
+        elif name == "fldChar" and (menus := find(child, "ddList")):
+            chosen = int(value_of(menus[0], "result", value_of(menus[0], "default", "0")))
+            entries = find(menus[0], "listEntry")[chosen : chosen + 1]
+            text = "".join(attribute(entry, "val") for entry in entries)
+        else:
+            continue
+        child.clear()
+        child.tag, child.text = "t", text
+
+
+def _is_white_on_white(run: Element, paragraph: Element, style: Properties) -> bool:
+    if style.get("color", "").upper() != "FFFFFF" or {"shd", "highlight"} & style.keys():
+        return False
+    # A table's style or a shape may give it a background.
+    is_boxed = any(True for _ in run.iterancestors("{*}tc", "{*}txbxContent"))
+    return not is_boxed and "shd" not in _properties(paragraph)
+
+
+def _apply(text: Element, style: Properties, result: Result) -> None:
+    position = style.get("position", "0")
+    if any(style.get(name, "0") not in _OFF for name in ("strike", "dstrike")):
+        markup.strike(text, result)
+    elif style.get("vertAlign") == "superscript" or (position.isdigit() and int(position) > 4):
+        markup.shift(text, markup.RAISED)
+    elif style.get("vertAlign") == "subscript":
+        markup.shift(text, markup.LOWERED)
+
+
+def _fill_merged_cells(root: Element) -> None:
+    """Give each column of a table a cell in every row, so that values stay under their headings."""
+    for row in find(root, "tr"):
+        for cell in row.findall("{*}tc")[:-1]:
+            for _ in range(1, min(int(value_of(cell, "tcPr/gridSpan") or 1), 64)):
+                cell.addnext(etree.Element("tc"))
+        for _ in range(min(int(value_of(row, "trPr/gridBefore") or 0), 64)):
+            row.insert(0, etree.Element("tc"))
+
+
+def _optional_part(package: zipfile.ZipFile, name: str) -> Element:
+    return markup.parse(package, name) if name in package.namelist() else etree.Element("none")
+
+
 @cache
-def _styles(package: zipfile.ZipFile) -> dict[str, dict[str, str]]:
-    """Return the properties that each style gives its text, with those that it inherits."""
-    if "word/styles.xml" not in package.namelist():
-        return {}
-    found = find(markup.parse(package, "word/styles.xml"), "style")
+def _styles(package: zipfile.ZipFile) -> dict[str, Properties]:
+    """Return the properties of each style, with those that it inherits."""
+    found = find(_optional_part(package, "word/styles.xml"), "style")
     styles = {attribute(style, "styleId"): style for style in found}
 
-    def resolve(name: str, depth: int = 0) -> dict[str, str]:
+    def resolve(name: str, depth: int = 0) -> Properties:
         if name not in styles or depth > 20:
             return {}
-        base = styles[name].find("{*}basedOn")
-        inherited = {} if base is None else resolve(attribute(base, "val"), depth + 1)
-        return inherited | _properties(styles[name])
+        return resolve(value_of(styles[name], "basedOn"), depth + 1) | _properties(styles[name])
 
     return {name: resolve(name) for name in styles}
 
 
-def _properties(element: Element) -> dict[str, str]:
-    return {name_of(each): attribute(each, "val") for each in element.iterfind("{*}rPr/*")}
+def _properties(element: Element) -> Properties:
+    properties: Properties = {}
+    paths = () if element is None else ("{*}rPr/*", "{*}pPr/{*}numPr/*", "{*}pPr/{*}shd")
+    for each in (each for path in paths for each in element.iterfind(path)):
+        if name_of(each) != "rFonts":
+            properties[name_of(each)] = attribute(each, "val")
+        elif font := attribute(each, "ascii") or attribute(each, "asciiTheme"):
+            properties["font"] = font
+    return properties
 
 
 def _accept_changes(root: Element, result: Result) -> None:
@@ -171,7 +249,8 @@ def _accept_changes(root: Element, result: Result) -> None:
             # A paragraph that is wholly deleted must not take a number in its list.
             if not any(_is_current(text) for text in find(paragraph, "t", "drawing", "pict")):
                 markup.remove(paragraph)
-    for text in find(root, "delText"):
+    # These hold the formatting from before a tracked change.
+    for text in find(root, "delText", "rPrChange", "pPrChange"):
         markup.remove(text)
 
 
@@ -187,14 +266,3 @@ def _take_references(body: Element, kind: str) -> list[str]:
         reference.clear()
         reference.tag, reference.text = reference.tag.replace(f"{kind}Reference", "t"), markup.APART
     return keys
-
-
-def _repacked(package: zipfile.ZipFile, main: str, body: Element) -> bytes:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as copy:
-        for name in dict.fromkeys(package.namelist()):
-            if name == main:
-                copy.writestr(name, etree.tostring(body, encoding="utf-8"))
-            elif name.endswith((".xml", ".rels")):
-                copy.writestr(name, package.read(name))
-    return packed.getvalue()

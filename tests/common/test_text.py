@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lockedroom.common.text import SAMPLE_SIZE, as_text, decode
+from lockedroom.common.text import SAMPLE_SIZE, as_text, decode, read_text
 from lockedroom.tools.read_file import _read_page
 
 JAPANESE = "予定表によると、契約は四月に終了します。\n担当者は東京の事務所にいます。\n"
@@ -74,6 +74,22 @@ def test_last_byte_is_not_taken_for_half_a_character():
 
 def test_trace_that_was_cut_in_a_character_is_utf8():
     assert read("Renée’s café".encode()[:-1]) == "Renée’s caf\ufffd"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp1251", "shift_jis"])
+def test_line_late_in_a_file_decides_its_encoding(encoding):
+    text = "nothing happened\n" * 20_000 + SAMPLES[encoding]
+    data = text.encode(encoding)
+    assert read(data)[-100:] == text[-100:]
+    backend = SimpleNamespace(read=lambda _, at, length: (data[at : at + length], len(data)))
+    assert _read_page(backend, "a", 340_000, 500).data["content"] == SAMPLES[encoding]
+
+
+def test_doubtful_encoding_is_named_once(tmp_path, caplog):
+    (tmp_path / "fees.csv").write_bytes(b"a,b\n1,\xa35\n")
+    assert read_text(tmp_path / "fees.csv") == read_text(tmp_path / "fees.csv") == "a,b\n1,£5\n"
+    (warning,) = caplog.messages
+    assert "fees.csv" in warning and "cp1252" in warning
 
 
 def test_cell_is_decoded():

@@ -174,11 +174,11 @@ def test_scans_are_read_and_ink_with_no_text_is_named(results):
 @pytest.mark.slow
 def test_sheets(results):
     document = results["fees.xlsx"].load()
-    fees, comment, _ = document.parts
+    fees, comment, old = document.parts
     values = ["2025-03-31", "0.3", "12.5%", "3", "10^6"]
     assert fees.rows == [(2, list(zip("BCDEF", values, strict=True)))]
     assert (comment.location, comment.text) == ("comment on Fees!C2", "Check this.")
-    assert "The sheet Old is hidden." in document.notes
+    assert old.location == "Old (hidden)"
 
 
 @pytest.mark.slow
@@ -273,6 +273,18 @@ def test_the_least_recently_used_entry_goes_first_and_a_broken_one_is_dropped(
     kept["c.eml"].text.write_text("")
     no_engine()
     assert [bool(result.text) for result in read(files).values()] == [True, False, False]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["text", "document", "summary"])
+def test_a_damaged_entry_is_read_again(read, cache, name):
+    files = {"a.eml": "Subject: Rent\n\nIt is 900."}
+    read(files)
+    (path,) = (cache / "documents" / "entries").glob(f"*/{name}")
+    path.chmod(0o644)
+    path.write_bytes(path.read_bytes().replace(b"900", b"100").replace(b'"text"', b'"test"'))
+    result = read(files)["a.eml"]
+    assert "900" in result.text.read_text() and "900" in result.load().parts[0].text
 
 
 def test_a_remembered_digest_follows_an_edit(cache, monkeypatch):

@@ -16,8 +16,7 @@ def unread_and_reason(folder, source):
 
 
 @pytest.mark.parametrize("name", ["box.7z", "box.RAR", "box.tar.zst"])
-def test_archive_that_cannot_be_opened_is_named_in_a_large_case_too(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(collecting, "MAX_FILES_OPENED", 0)
+def test_archive_that_cannot_be_opened_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(bytes(range(256)))
     unread, reason = unread_and_reason(tmp_path, f"{name}/a.txt")
     assert unread == [name] and "Unpack it first" in reason

@@ -2,9 +2,11 @@
 
 import codecs
 import io
+import logging
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -13,6 +15,9 @@ from lockedroom.common.errors import InputError
 # How much of a file decides its encoding.
 SAMPLE_SIZE = 1 << 17
 MAX_SETTINGS_FILE = 16 << 20
+# chardet's confidence. Below the first the user is told, and below the second it has no evidence:
+# a table of figures and £ signs would be read as Polish.
+_SURE, _NO_EVIDENCE = 0.2, 0.03
 
 # With all of its encodings to choose from, chardet takes a line of French for DOS Hebrew.
 _UNICODE = ("utf-8", "utf-8-sig", *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "le", "be")))
@@ -24,18 +29,24 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
 
-def encoding_of(start: bytes) -> str | None:
-    """The encoding of a file whose first SAMPLE_SIZE bytes are `start`. None if it is binary."""
-    if start.startswith(b"%PDF-"):
+def encoding_of(sample: bytes, name: str = "") -> str | None:
+    """The encoding of a file, from a sample of it. None if it is binary.
+
+    If the file is named and its encoding is not certain, a warning says what was assumed.
+    """
+    if sample.startswith(b"%PDF-"):
         return None
     # chardet calls some UTF-8 binary: a coloured log, or a table that begins with "BMW".
     # UTF-16 and binary formats can be valid UTF-8 too, but have a NUL in their first line.
-    before, nul, _ = start.partition(b"\0")
+    before, nul, _ = sample.partition(b"\0")
     if not nul or b"\n" in before[:-1]:
         with suppress(UnicodeDecodeError):
-            codecs.utf_8_decode(start, "strict", len(start) < SAMPLE_SIZE)
+            codecs.utf_8_decode(sample, "strict", len(sample) < SAMPLE_SIZE)
             return "utf-8-sig"
-    encoding = _detect(start, (*_UNICODE, *_OF_FILES, "ascii"))
+    if not nul:
+        # Lines of ASCII would drown the few that tell one code page from another.
+        sample = b"".join(b"\n" + line for line in sample.split(b"\n") if not line.isascii())
+    encoding = _detect(sample, (*_UNICODE, *_OF_FILES, "ascii"), name)
     return "utf-8" if encoding == "ascii" else encoding
 
 
@@ -48,16 +59,31 @@ def encoding_of_names(names: Iterable[bytes], *, in_zip: bool = False) -> str:
     return _detect(sample, ("utf-8", *(_OF_ZIP_NAMES if in_zip else _OF_FILES))) or "cp437"
 
 
-def _detect(sample: bytes, encodings: tuple[str, ...]) -> str | None:
+def _detect(sample: bytes, encodings: tuple[str, ...], name: str = "") -> str | None:
     # It takes a quarter of a second to load, and most cases are all UTF-8.
     import chardet
 
     found = chardet.detect(
-        sample, include_encodings=encodings, no_match_encoding=encodings[0], compat_names=False
+        sample,
+        max_bytes=len(sample) + 1,
+        include_encodings=encodings,
+        no_match_encoding=encodings[0],
+        compat_names=False,
     )
-    # Text with only figures and £ signs matches no language, and would be read as Polish.
-    is_wild_guess = found["confidence"] < 0.03 and str(found["encoding"]).startswith("cp125")
-    return "cp1252" if is_wild_guess else found["encoding"]
+    encoding, confidence = found["encoding"], found["confidence"]
+    if confidence < _NO_EVIDENCE and str(encoding).startswith("cp125"):
+        encoding = "cp1252"
+    if name and encoding and confidence < _SURE:
+        _warn_once(f"The encoding of {name} is not certain, and {encoding} was assumed.")
+    return encoding
+
+
+@lru_cache(1000)
+def _warn_once(doubt: str) -> None:
+    # The module `logs` imports this one.
+    logging.getLogger("lockedroom").warning(
+        f"{printable(doubt)} If its letters look wrong, save it as UTF-8."
+    )
 
 
 def decode(data: bytes) -> str:
@@ -68,9 +94,15 @@ def decode(data: bytes) -> str:
         return data.decode(_detect(data, _OF_FILES) or "utf-8", "replace")
 
 
-def as_text(file: BinaryIO) -> TextIO | None:
+def as_text(file: BinaryIO, name: str = "") -> TextIO | None:
     """Wrap `file` to yield text whose lines end in LF. None if it is binary."""
-    encoding = encoding_of(file.read(SAMPLE_SIZE))
+    sample = file.read(SAMPLE_SIZE)
+    if sample.isascii() and b"\0" not in sample:
+        # ASCII fits any encoding, so go by the first text that is not ASCII.
+        blocks = iter(partial(file.read, SAMPLE_SIZE), b"")
+        if late := next((block for block in blocks if not block.isascii()), b""):
+            sample = b"\n" + (late + file.read(SAMPLE_SIZE)).replace(b"\0", b" ")
+    encoding = encoding_of(sample, name or Path(str(getattr(file, "name", ""))).name)
     if encoding is None:
         return None
     file.seek(0)
@@ -84,7 +116,7 @@ def read_text(path: Path) -> str:
             data = file.read(MAX_SETTINGS_FILE + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    text = as_text(io.BytesIO(data))
+    text = as_text(io.BytesIO(data), path.name)
     if text is None or len(data) > MAX_SETTINGS_FILE:
         raise InputError(f"{path} is not a text file of at most 16 MB. Check the path.")
     return text.read()

@@ -87,7 +87,11 @@ class DocumentCache:
             for name in os.listdir(entry):
                 _link(f"{entry}/{name}", prefix + name)
             os.utime(entry)
+        except FileNotFoundError:
+            return False
         except OSError:
+            # It is damaged, and would keep a new entry from taking its place.
+            self.remove(key)
             return False
         return True
 
@@ -106,7 +110,10 @@ class DocumentCache:
         removed = self._removed / uuid.uuid4().hex
         with suppress(OSError):
             (self._entries / key).rename(removed)
-            shutil.rmtree(removed)
+            if removed.is_dir():
+                shutil.rmtree(removed)
+            else:
+                removed.unlink()
 
     @contextmanager
     def lock(self, group: str, key: str, is_stopped: Callable[[], bool]) -> Iterator[None]:

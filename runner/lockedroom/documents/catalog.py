@@ -12,14 +12,15 @@ from typing import NamedTuple
 from lockedroom.cases import Case, archives
 from lockedroom.documents.document_views import views_of_document
 from lockedroom.documents.extraction import Extraction
-from lockedroom.documents.kinds import kind_by_content, kind_by_name
-from lockedroom.documents.text_files import views_of_text
+from lockedroom.documents.kinds import kind_by_content, kind_of_file, start_of
+from lockedroom.documents.text_files import view_of_headers, views_of_text
 from lockedroom.documents.views import Source, View
 from lockedroom.records.environment import Unread
 
 NOT_TEXT = "It is not text, nor a kind of document that can be read."
 # Only these kinds can also be quoted raw. Other raw files may hold deleted or hidden words.
 _TEXT_KINDS = ("HTML", "mail")
+_STRIKES_OR_HIDES = re.compile(rb"(?i)line-through|<(s|del|strike)[\s>]|display\s*:\s*none")
 _DOCUMENT_SOURCE_STARTS = (b"%PDF", b"{\\rtf")
 
 
@@ -85,9 +86,15 @@ class Sources:
         views: tuple[View, ...] = ()
         extraction, kind = self.extractions.get(item.name), kind_of(item)
         if extraction and extraction.text:
-            views = views_of_document(extraction.load(), is_mail=kind == "mail")
+            document = extraction.load()
+            views = views_of_document(document, is_mail=kind == "mail")
+            if document.source_misleads:
+                headers = (view_of_headers(item.path),) if kind == "mail" else ()
+                return Source(item.name, item.file, views + headers)
         if kind in _TEXT_KINDS or not (views or is_document_source(item.path)):
-            views += views_of_text(item.path, item.format_name)
+            raw = views_of_text(item.path, item.format_name)
+            if views or kind not in _TEXT_KINDS or not _may_strike_or_hide(item.path):
+                views += raw
         if not views:
             reasons = (each.reason for each in self.unread if each.source == item.name)
             is_archive = archives.has_archive_name(item.format_name)
@@ -110,17 +117,18 @@ class Sources:
 
 
 def kind_of(item: Item) -> str | None:
-    return kind_by_name(item.format_name) or kind_by_content(start_of(item.path))
-
-
-def start_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(64)
+    return kind_of_file(item.path, item.format_name, start_of(item.path))
 
 
 def is_document_source(path: Path) -> bool:
     start = start_of(path)
     return kind_by_content(start) is not None or start.startswith(_DOCUMENT_SOURCE_STARTS)
+
+
+def _may_strike_or_hide(path: Path) -> bool:
+    """Whether HTML that was not extracted is unsafe to quote as it is written."""
+    with path.open("rb") as file:
+        return any(map(_STRIKES_OR_HIDES.search, file))
 
 
 def _loose(name: str) -> str:

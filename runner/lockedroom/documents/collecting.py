@@ -18,26 +18,31 @@ from lockedroom.common.directories import RunDirectory
 from lockedroom.common.errors import InputError
 from lockedroom.common.logs import log
 from lockedroom.common.settings import SandboxSettings
-from lockedroom.common.text import as_text, counted, shorten
+from lockedroom.common.text import SAMPLE_SIZE, as_text, counted, encoding_of, shorten
 from lockedroom.documents.catalog import (
     NOT_TEXT,
     Item,
     Sources,
     is_document_source,
     kind_of,
-    start_of,
 )
 from lockedroom.documents.extraction import PROGRESS_LABEL, Extraction, extract
-from lockedroom.documents.kinds import kind_by_content, kind_by_name
+from lockedroom.documents.kinds import has_suffix, kind_by_name, kind_of_file, start_of
 from lockedroom.documents.unpacked import ArchiveOpener, is_compressed
 from lockedroom.records.environment import Unread
 
 # Archives and attachments inside each other.
 MAX_DEPTH = 5
-# In a case of more files than this, documents are recognised by name only.
-MAX_FILES_OPENED = 1000
 NOT_EXTRACTED = "Documents and archives are not opened with --no-extract."
 _OTHER_ARCHIVES = (".7z", ".rar", ".zst", ".tzst")
+# The suffix of each kind of archive, by how it begins.
+_PACKINGS = {
+    ".zip": re.compile(rb"PK\x03\x04"),
+    ".gz": re.compile(rb"\x1f\x8b\x08"),
+    ".bz2": re.compile(rb"BZh\d1AY&SY"),
+    ".xz": re.compile(rb"\xfd7zXZ\0"),
+    ".tar": re.compile(rb"(?s).{257}ustar(\0|  \0)"),
+}
 
 
 @contextmanager
@@ -89,14 +94,11 @@ class _Collector:
     def _own_files(self) -> Iterator[Item]:
         """Count the case's files by kind, and yield those that are not plain text."""
         case, kinds = self._sources.case, self._sources.kinds
-        is_small = case.identity.files <= MAX_FILES_OPENED
         for name in case.paths():
             if "/.git/" in f"/{name}":
                 kinds["git"] += 1
                 continue
-            kind = "archive" if _is_packed(name) else kind_by_name(name)
-            if kind is None and is_small:
-                kind = _kind_inside(case.root / name)
+            kind = "archive" if _is_packed(name) else _kind_inside(case.root / name, name)
             kinds[kind or _suffix_of(name)] += 1
             if kind:
                 yield Item(name, name, case.root / name, name)
@@ -105,6 +107,8 @@ class _Collector:
         """Return what an archive holds, add a document to `documents`, or copy a text file."""
         self._sources.items[item.name] = item
         try:
+            if not has_suffix(item.format_name) and not kind_of(item):
+                item = item._replace(format_name=item.format_name + _packing(start_of(item.path)))
             if archives.has_archive_name(item.format_name):
                 members, left_out = self._opener.members(item.path, item.name)
                 for reason, names in left_out.items():
@@ -173,7 +177,7 @@ class _Collector:
 
     def _copy_text(self, item: Item) -> None:
         with item.path.open("rb") as file:
-            text = as_text(file)
+            text = as_text(file, item.name)
             if text is None:
                 self._give_up(item, NOT_TEXT)
                 return
@@ -212,12 +216,21 @@ def _is_packed(name: str) -> bool:
     return is_other or archives.has_archive_name(name) or is_compressed(name)
 
 
-def _kind_inside(path: Path) -> str | None:
+def _packing(start: bytes) -> str:
+    return next((suffix for suffix, pattern in _PACKINGS.items() if pattern.match(start)), "")
+
+
+def _kind_inside(path: Path, name: str) -> str | None:
     """Return a document's kind, "binary" for another file that is not text, or else None."""
-    if kind := kind_by_content(start_of(path)):
+    start = start_of(path)
+    if kind := kind_of_file(path, name, start):
         return kind
+    if not has_suffix(name) and _packing(start):
+        return "archive"
+    if start.isascii() and b"\0" not in start:
+        return None
     with path.open("rb") as file:
-        return None if as_text(file) else "binary"
+        return None if encoding_of(file.read(SAMPLE_SIZE), name) else "binary"
 
 
 def _is_misnamed_text(item: Item) -> bool:

@@ -9,6 +9,10 @@ from pydantic import BaseModel
 SheetRow = tuple[int, list[tuple[str, str]]]
 
 
+#: Ends the location of the part that holds a sheet's hidden cells.
+HIDDEN_SHEET = " (hidden)"
+
+
 class Part(BaseModel):
     """A page, a slide, a sheet, a comment or another stretch of a document with one location."""
 
@@ -23,6 +27,24 @@ class Part(BaseModel):
     #: A spreadsheet's sheet or a database's table has `rows` in place of `text`.
     kind: Literal["text", "sheet", "table"] = "text"
     rows: list[SheetRow] = []
+    #: By a cell's name, such as `C2`: its number, where its format shows that in another way.
+    values: dict[str, str] = {}
+    #: By a cell's name: its formula, and its value if the format rounds it.
+    remarks: dict[str, str] = {}
+
+    def plain_cells(self, row: SheetRow) -> list[tuple[str, str]]:
+        """Return a row's cells with their numbers unformatted."""
+        number, cells = row
+        return [(column, self.values.get(f"{column}{number}", text)) for column, text in cells]
+
+    def remarked_cells(self, row: SheetRow) -> list[tuple[str, str]]:
+        """Return a row's cells, each with its remark in square brackets."""
+        number, cells = row
+        remarks = (self.remarks.get(f"{column}{number}") for column, _ in cells)
+        return [
+            (column, f"{text} [{remark}]" if remark else text)
+            for (column, text), remark in zip(cells, remarks, strict=True)
+        ]
 
 
 class Gap(BaseModel):
@@ -37,6 +59,8 @@ class Document(BaseModel):
     #: What a reader should know, such as that tracked changes were applied.
     notes: list[str] = []
     gaps: list[Gap] = []
+    #: True if its HTML has struck or hidden text, which would look current in the raw file.
+    source_misleads: bool = False
 
 
 class Line(NamedTuple):
@@ -89,5 +113,5 @@ def _row_text(part: Part, row: SheetRow) -> str:
         )
     return " | ".join(
         f"[{'' if index else name + '!'}{column}{number}] {collapse_spaces(text)}"
-        for index, (column, text) in enumerate(cells)
+        for index, (column, text) in enumerate(part.remarked_cells(row))
     )

@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from lockedroom.documents import markup
-from lockedroom.documents.document import Document, Line, Part, collapse_spaces, lines_of, marker_of
+from lockedroom.documents.document import (
+    Document,
+    Line,
+    Part,
+    SheetRow,
+    collapse_spaces,
+    lines_of,
+    marker_of,
+)
 from lockedroom.documents.views import BREAK, CELL, Place, View
 
 # A running header or footer is among this many lines at a page's top or bottom.
@@ -43,6 +51,10 @@ def views_of_document(document: Document, *, is_mail: bool) -> tuple[View, ...]:
             line._replace(text=_cells(line, named=False)) if line.row else line for line in lines
         ]
         views.append(_view(values, clean, "rows"))
+    if any(part.values for part in document.parts):
+        views.append(_view(_with_cells(lines, Part.plain_cells), clean, "rows"))
+    if any(part.remarks for part in document.parts):
+        views.append(_view(_with_cells(lines, Part.remarked_cells), clean, "rows"))
     if is_mail:
         texts = markup.without_quote_markers("\n".join(line.text for line in lines)).split("\n")
         unquoted = [line._replace(text=text) for line, text in zip(lines, texts, strict=True)]
@@ -91,6 +103,17 @@ def _cells(line: Line, *, named: bool) -> str:
     )
 
 
+def _with_cells(
+    lines: Sequence[Line], cells_of: Callable[[Part, SheetRow], list[tuple[str, str]]]
+) -> list[Line]:
+    return [
+        line._replace(text=CELL.join(collapse_spaces(x) for _, x in cells_of(line.part, line.row)))
+        if line.part and line.row
+        else line
+        for line in lines
+    ]
+
+
 def _marker_remover(document: Document) -> Callable[[str], str]:
     markers = set(map(marker_of, document.parts))
 
@@ -107,7 +130,8 @@ def _is_true(marker: re.Match[str], rest: str, document: Document) -> bool:
     said, number = _words(rest.partition("[")[0]), int(marker["row"])
     name = marker["sheet"] or marker["table"]
     parts = (part for part in document.parts if not name or name in marker_of(part))
-    for cells in (dict(cells) for part in parts for row, cells in part.rows if row == number):
+    rows = ((part, row) for part in parts for row in part.rows if row[0] == number)
+    for cells in (dict(each) for part, row in rows for each in (row[1], part.plain_cells(row))):
         if marker["table"] and set(said) <= set(_words(" ".join([*cells, *cells.values()]))):
             return True
         if marker["column"] in cells:

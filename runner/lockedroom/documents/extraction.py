@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 import uuid
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from lockedroom.common.progress import showing
 from lockedroom.common.settings import SandboxSettings, show_size
 from lockedroom.documents.cache import DocumentCache, key_of
 from lockedroom.documents.document import Document, Gap, lines_of
-from lockedroom.documents.kinds import SIGNATURE_SIZE, kind_by_content, kind_by_name
+from lockedroom.documents.kinds import kind_by_name, kind_of_file, start_of
 from lockedroom.documents.reader import MAX_TEXT, FileReader, Reading
 from lockedroom.documents.workers import NotRead, Workers, core_count, open_regular
 
@@ -51,8 +52,8 @@ class _Summary(BaseModel):
 
     gaps: list[Gap]
     attachments: list[str]
-    #: The size of each other file, which shows whether the entry is whole.
-    sizes: dict[str, int]
+    #: The CRC-32 of each other file, which shows whether the entry is intact.
+    checksums: dict[str, int]
 
 
 class _Job(NamedTuple):
@@ -104,11 +105,11 @@ def extract_ahead(root: Path, names: Iterable[str], settings: SandboxSettings) -
 
 def _plan(cache: DocumentCache, path: Path, name: str, folder: Path) -> _Job | Extraction:
     try:
-        with open_regular(path) as file:
-            start = os.read(file.fileno(), SIGNATURE_SIZE)
+        with open_regular(path):
+            start = start_of(path)
         if not start:
             raise NotRead("it is empty")
-        kind = kind_by_content(start) or kind_by_name(name)
+        kind = kind_of_file(path, name, start)
         if kind is None:
             raise NotRead("it is not a kind of document that can be read")
         log_size = 0
@@ -166,19 +167,29 @@ def _fetch(cache: DocumentCache, key: str, folder: Path) -> Extraction | None:
         return None
     try:
         with open(prefix + _SUMMARY, "rb") as file:
-            summary = _Summary.model_validate_json(file.read())
-        if all(os.path.getsize(prefix + name) == size for name, size in summary.sizes.items()):
-            return _extraction(summary, prefix)
+            checksum, _, content = file.read().partition(b"\n")
+        if checksum == b"%d" % zlib.crc32(content):
+            summary = _Summary.model_validate_json(content)
+            if all(_checksum(prefix + name) == crc for name, crc in summary.checksums.items()):
+                return _extraction(summary, prefix)
     except (OSError, ValidationError):
         pass
-    # A power cut can leave an entry's files empty.
+    # A power cut or a failing disk can damage an entry.
     cache.remove(key)
     return None
 
 
+def _checksum(path: str) -> int:
+    checksum = 0
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 18):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
 def _write(reading: Reading, entry: Path) -> _Summary:
     document = reading.document
-    if document.parts:
+    if document.parts or document.source_misleads:
         # Locations are repeated on each row, so the text can be far longer than the reply was.
         with (entry / _TEXT).open("wb") as file:
             size = 0
@@ -189,18 +200,19 @@ def _write(reading: Reading, entry: Path) -> _Summary:
     elif not document.gaps:
         document.gaps.append(Gap(reason="it holds no text"))
     (entry / _DOCUMENT).write_bytes(document.model_dump_json(exclude_defaults=True).encode())
-    sizes = {}
+    checksums = {}
     for written in list(os.scandir(entry)):
         os.chmod(written, 0o444)
-        sizes[written.name] = written.stat().st_size
-    summary = _Summary(gaps=document.gaps, attachments=reading.attachments, sizes=sizes)
-    (entry / _SUMMARY).write_bytes(summary.model_dump_json().encode())
+        checksums[written.name] = _checksum(written.path)
+    summary = _Summary(gaps=document.gaps, attachments=reading.attachments, checksums=checksums)
+    content = summary.model_dump_json().encode()
+    (entry / _SUMMARY).write_bytes(b"%d\n%s" % (zlib.crc32(content), content))
     return summary
 
 
 def _extraction(summary: _Summary, prefix: str) -> Extraction:
     return Extraction(
-        Path(prefix + _TEXT) if _TEXT in summary.sizes else None,
+        Path(prefix + _TEXT) if _TEXT in summary.checksums else None,
         summary.gaps,
         [(name, Path(f"{prefix}{index}")) for index, name in enumerate(summary.attachments)],
         Path(prefix + _DOCUMENT),

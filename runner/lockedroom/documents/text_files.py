@@ -28,6 +28,11 @@ def views_of_text(path: Path, name: str) -> tuple[View, ...]:
     return _FORMATS.get(suffix, _plain)(blocks)
 
 
+def view_of_headers(path: Path) -> View:
+    """Return a mail's own headers, as they are written."""
+    return View(lambda: [next(_blocks(path), "").partition("\n\n")[0]])
+
+
 def _blocks(path: Path, transform: Callable[[str], str] = str) -> Iterator[str]:
     with path.open("rb") as file:
         text = as_text(file)

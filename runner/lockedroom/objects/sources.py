@@ -6,7 +6,7 @@ from functools import partial
 
 from lockedroom.common.jsonish import dumps
 from lockedroom.documents.catalog import Sources
-from lockedroom.documents.document import Part, collapse_spaces
+from lockedroom.documents.document import HIDDEN_SHEET, SheetRow, collapse_spaces
 from lockedroom.documents.extraction import Extraction
 from lockedroom.documents.markup import without_json_escapes
 from lockedroom.documents.views import CELL, Place, Source, View
@@ -48,16 +48,26 @@ def documents_for_objects(sources: Sources) -> dict[str, Extracted]:
 
 def _sheets(extraction: Extraction | None) -> dict[str, str]:
     parts = extraction.load().parts if extraction and extraction.text else []
-    return {part.location: _as_csv(part) for part in parts if part.kind == "sheet" and part.rows}
+    sheets = {part.location: part for part in parts if part.kind == "sheet" and part.rows}
+    tables = {}
+    for name, sheet in sheets.items():
+        # Hidden cells need their headings, so they come with the rest of their sheet.
+        shown = sheets.get(name.removesuffix(HIDDEN_SHEET), sheet)
+        rows: dict[int, list[tuple[str, str]]] = {}
+        for part in (sheet,) if shown is sheet else (shown, sheet):
+            for row in part.rows:
+                rows.setdefault(row[0], []).extend(part.plain_cells(row))
+        tables[name] = _as_csv(sorted(rows.items()))
+    return tables
 
 
-def _as_csv(sheet: Part) -> str:
-    used = {column for _, cells in sheet.rows for column, _ in cells}
+def _as_csv(rows: list[SheetRow]) -> str:
+    used = {column for _, cells in rows for column, _ in cells}
     columns = sorted(used, key=lambda letters: (len(letters), letters))
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
     last_row = 0
-    for number, cells in sheet.rows:
+    for number, cells in rows:
         text.write("\n" * min(number - last_row - 1, 1 << 20))
         values = dict(cells)
         writer.writerow(collapse_spaces(values.get(column, "")) for column in columns)

@@ -80,6 +80,11 @@ def _read_page(backend: Backend, path: str, offset: int, page_size: int) -> Tool
         else backend.read(path, offset, page_size * unit)[0]
     )
 
+    if start.isascii() and unit == 1 and not is_whole and not page.isascii():
+        # The start fits any encoding, so the text from here on decides.
+        ahead = backend.read(path, offset, SAMPLE_SIZE + 3)[0]
+        # An offset may fall inside a character of UTF-8.
+        encoding = encoding_of(b" \n" + ahead.lstrip(bytes(range(0x80, 0xC0)))) or encoding
     is_last = not page or offset + len(page) >= max(size, len(start))
     decoder = codecs.getincrementaldecoder(encoding)("replace")
     if offset:
