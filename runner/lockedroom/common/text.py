@@ -70,7 +70,8 @@ def _detect(sample: bytes, encodings: tuple[str, ...], name: str = "") -> str | 
         no_match_encoding=encodings[0],
         compat_names=False,
     )
-    encoding, confidence = found["encoding"], found["confidence"]
+    encoding: str | None = found["encoding"]
+    confidence = found["confidence"]
     if confidence < _NO_EVIDENCE and str(encoding).startswith("cp125"):
         encoding = "cp1252"
     if name and encoding and confidence < _SURE:
