@@ -1,5 +1,6 @@
 """Choosing the reader of an office file by its content, since such files are often misnamed."""
 
+import re
 import zipfile
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from extractors import binary_sheets, blocks, opendocument, outlook, sheets, sli
 from extractors.result import ENCRYPTED, Result, Unreadable
 
 MAX_UNPACKED = 1 << 30
+# sprmCFVanish, switched on.
+_HIDDEN_PROPERTY = re.compile(rb"\x3c\x08[\x01\x81]")
 _PACKAGES = {
     "docx": word.read,
     "pptx": slides.read,
@@ -44,6 +47,9 @@ def _read_compound_file(path: Path, form: str | None, result: Result) -> None:
     with olefile.OleFileIO(str(path)) as file:
         if file.exists("EncryptedPackage"):
             raise Unreadable(ENCRYPTED)
+        stream = file.openstream("WordDocument").read() if form == "doc" else b""
+        if _HIDDEN_PROPERTY.search(stream):
+            result.gap("its hidden text", "it reads as visible in this format. Save it as .docx")
         is_mail = file.exists("__properties_version1.0")
     if is_mail:
         outlook.read(path, result)

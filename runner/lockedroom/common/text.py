@@ -45,7 +45,8 @@ def encoding_of(sample: bytes, name: str = "") -> str | None:
             return "utf-8-sig"
     if not nul:
         # Lines of ASCII would drown the few that tell one code page from another.
-        sample = b"".join(b"\n" + line for line in sample.split(b"\n") if not line.isascii())
+        first, *rest = sample.splitlines(keepends=True)
+        sample = first + b"".join(line for line in rest if not line.isascii())
     encoding = _detect(sample, (*_UNICODE, *_OF_FILES, "ascii"), name)
     return "utf-8" if encoding == "ascii" else encoding
 
