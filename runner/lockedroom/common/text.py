@@ -45,8 +45,9 @@ def encoding_of(sample: bytes, name: str = "") -> str | None:
             return "utf-8-sig"
     if not nul:
         # Lines of ASCII would drown the few that tell one code page from another.
-        first, *rest = sample.splitlines(keepends=True)
-        sample = first + b"".join(line for line in rest if not line.isascii())
+        # The first two lines stay, as they may hold a binary format's signature.
+        lines = sample.splitlines(keepends=True)
+        sample = b"".join(line for n, line in enumerate(lines) if n < 2 or not line.isascii())
     encoding = _detect(sample, (*_UNICODE, *_OF_FILES, "ascii"), name)
     return "utf-8" if encoding == "ascii" else encoding
 
