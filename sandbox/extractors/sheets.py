@@ -67,12 +67,16 @@ def read_xlsx(path: Path, result: Result) -> None:
         }
         for (index, row, column), value in recalculate(packed.getvalue(), formulas).items():
             by_index[index].recalculated[row, column] = value
+    rules = book._differential_styles.styles
+    strikes_by_rule = any(rule.font and rule.font.strike for rule in rules)
     for sheet, layout in zip(book.worksheets, layouts, strict=True):
         # The size that a sheet declares may be wrong, and would cut it short.
         sheet.reset_dimensions()
         is_hidden = sheet.sheet_state != "visible"
         add_sheet(sheet.title, _xlsx_rows(sheet, layout, result), result, is_hidden=is_hidden)
         name = f"{sheet.title} (hidden)" if is_hidden else sheet.title
+        if strikes_by_rule and b"conditionalFormatting" in package.read(sheet._worksheet_path):
+            result.gap(name, "conditional formatting may strike cells that read as current")
         _add_extras(package, sheet._worksheet_path, name, result)
 
 

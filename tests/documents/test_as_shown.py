@@ -90,7 +90,7 @@ refundable.
 """
 
 
-def workbook(last_formula):
+def workbook(last_formula, *, strikes_by_rule=False):
     file = io.BytesIO()
     with xlsxwriter.Workbook(file) as book:
         sheet = book.add_worksheet("Fees")
@@ -98,6 +98,9 @@ def workbook(last_formula):
         for row, cells in enumerate([("Hosting", 1200.25), ("Old discount", 40)]):
             sheet.write_row(row, 0, [cells[0], "internal code", cells[1]], pounds)
         sheet.write_row(2, 0, ["Total\rpayable", None, last_formula])
+        if strikes_by_rule:
+            struck = book.add_format({"font_strikeout": True})
+            sheet.conditional_format("A1:A3", {"type": "no_blanks", "format": struck})
         sheet.set_row(1, options={"hidden": True})
         sheet.set_column(1, 1, options={"hidden": True})
     return file.getvalue()
@@ -129,7 +132,7 @@ FILES = {
     "loan": zipped(WORD),
     "fees.xlsx": workbook("=SUM(C1:C2)"),
     "strict.xlsx": edited(workbook("=SUM(C1:C2)"), strict),
-    "unknown.xlsx": workbook("=IFERROR(OURS(C1), 0)"),
+    "unknown.xlsx": workbook("=IFERROR(OURS(C1), 0)", strikes_by_rule=True),
     "plan.pptx": edited(edited(DECK, numbered_and_hidden), strict),
     "note.rtf": rb"{\rtf1 Pay {\v nothing whatever }the {\i whole\i0  sum}.}",
     "page.html": PAGE,
@@ -202,8 +205,8 @@ def test_quote(sources, source, quote, location):
 
 
 @pytest.mark.slow
-def test_only_the_formula_that_cannot_be_recalculated_is_unread(sources):
-    assert list(map(str, sources.unread)) == ["unknown.xlsx, Fees!C3"]
+def test_only_what_cannot_be_worked_out_is_unread(sources):
+    assert list(map(str, sources.unread)) == ["unknown.xlsx, Fees!C3", "unknown.xlsx, Fees"]
 
 
 @pytest.mark.slow

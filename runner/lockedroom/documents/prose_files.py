@@ -9,7 +9,7 @@ from lockedroom.common.text import read_text
 from lockedroom.documents.catalog import is_document_source
 from lockedroom.documents.collecting import open_sources
 from lockedroom.documents.document import Part
-from lockedroom.documents.kinds import kind_by_name
+from lockedroom.documents.kinds import kind_of_file, start_of
 
 
 def read_prose(path: Path, settings: SandboxSettings) -> str | None:
@@ -18,7 +18,7 @@ def read_prose(path: Path, settings: SandboxSettings) -> str | None:
     if path.suffix.lower() == ".json" or not path.is_file():
         return None
     try:
-        is_document = kind_by_name(path.name) or is_document_source(path)
+        is_document = kind_of_file(path, path.name, start_of(path)) or is_document_source(path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if is_document:
