@@ -92,6 +92,11 @@ def test_doubtful_encoding_is_named_once(tmp_path, caplog):
     assert "fees.csv" in warning and "cp1252" in warning
 
 
+def test_coloured_log_in_a_code_page_is_text():
+    text = "\x1b[31mfailed\x1b[0m at the café\n"
+    assert read(text.encode("cp1252")) == text
+
+
 def test_cell_is_decoded():
     assert decode("Renée".encode("cp1252")) == decode("Renée".encode()) == "Renée"
 

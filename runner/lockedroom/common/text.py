@@ -46,7 +46,7 @@ def encoding_of(sample: bytes, name: str = "") -> str | None:
     if not nul:
         # Lines of ASCII would drown the few that tell one code page from another.
         # The first two lines stay, as they may hold a binary format's signature.
-        lines = sample.splitlines(keepends=True)
+        lines = sample.replace(b"\x1b[", b" [").splitlines(keepends=True)
         sample = b"".join(line for n, line in enumerate(lines) if n < 2 or not line.isascii())
     encoding = _detect(sample, (*_UNICODE, *_OF_FILES, "ascii"), name)
     return "utf-8" if encoding == "ascii" else encoding
