@@ -53,7 +53,7 @@ test-quick: $(DEV) engine
 	$(PYTEST) --quick --numprocesses 2 --dist worksteal $(ARGS)
 
 test-agents: $(DEV) engine
-	$(BIN)/pytest -m agents tests/gateway
+	$(BIN)/pytest -m agents tests/programs $(ARGS)
 
 # The frameworks are large, and need other versions than .venv has.
 test-adapters: .venv-adapters/.ready

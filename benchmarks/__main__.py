@@ -14,6 +14,7 @@ BENCHMARKS = [
     "objects",
     "documents",
     "gateway",
+    "agents",
     "steps",
     "computations",
     "searches",

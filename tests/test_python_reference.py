@@ -21,6 +21,7 @@ LIKE = {
     "AsyncSandbox": lockedroom.Sandbox,
     "AsyncProcess": lockedroom.Process,
     "ExecResult": lockedroom.CommandResult,
+    "ProgramOutcome": lockedroom.Outcome,
     "InspectConfig": SandboxSettings,
 }
 

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from lockedroom.api.async_sandbox import AsyncSandbox
     from lockedroom.api.conversation import Conversation, investigate
     from lockedroom.api.review import review
+    from lockedroom.api.run import run
     from lockedroom.api.sandbox import Sandbox
     from lockedroom.api.verify import verify
     from lockedroom.common.settings import InspectConfig
+    from lockedroom.programs.outcome import CheckResult, ProgramOutcome
     from lockedroom.records.findings import Citation, Computation
     from lockedroom.records.turns import ToolCall
     from lockedroom.reviews.table import Review
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AsyncProcess",
     "AsyncSandbox",
+    "CheckResult",
     "Citation",
     "CommandResult",
     "Computation",
@@ -37,12 +40,14 @@ __all__ = [
     "ModelError",
     "Outcome",
     "Process",
+    "ProgramOutcome",
     "Review",
     "Sandbox",
     "SandboxError",
     "ToolCall",
     "investigate",
     "review",
+    "run",
     "verify",
 ]
 
@@ -50,6 +55,7 @@ __all__ = [
 _HOMES = {
     "AsyncProcess": "runtime.process",
     "AsyncSandbox": "api.async_sandbox",
+    "CheckResult": "programs.outcome",
     "Citation": "records.findings",
     "CommandResult": "runtime",
     "Computation": "records.findings",
@@ -58,11 +64,13 @@ _HOMES = {
     "InspectConfig": "common.settings",
     "Outcome": "agent.outcome",
     "Process": "runtime.process",
+    "ProgramOutcome": "programs.outcome",
     "Review": "reviews.table",
     "Sandbox": "api.sandbox",
     "ToolCall": "records.turns",
     "investigate": "api.conversation",
     "review": "api.review",
+    "run": "api.run",
     "verify": "api.verify",
 }
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import anyio
 import pytest
@@ -69,6 +70,19 @@ async def test_a_page_comes_as_an_image(folder):
     assert json.loads(text.text) == {"source": "a.pdf", "page": 1, "pages": 1}
     [stored] = events("t.jsonl", "picture")
     assert (image.mime_type, image.data) == ("image/jpeg", stored["picture"]["base64"])
+
+
+async def test_workspace_alone_needs_no_verdict_and_can_be_served_twice(folder):
+    for name, patch in (("first", "p.diff"), ("second", "p-2.diff")):
+        async with client("--workspace", folder, "--patch", "p.diff") as session:
+            names = [tool.name for tool in (await session.list_tools()).tools]
+            assert names == ["bash", "readFile", "writeFile"]
+            assert "verdict" not in session.instructions
+            result, _ = await call(session, "bash", command=f"pwd; echo {name} >>note.txt")
+            assert result["stdout"] == "/workspace\n"
+            assert (await call(session, "submit_verdict"))[1]
+        assert f"+{name}" in Path(patch).read_text()
+    assert events("t-2.jsonl")[-1]["event"] == "end"
 
 
 async def test_other_tool_set():

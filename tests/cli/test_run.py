@@ -102,11 +102,15 @@ def test_on_a_terminal_it_gets_a_pty_and_leaves_nothing_changed(api):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (30, 91))
     modes = termios.tcgetattr(theirs)
-    script = r"stty size; read name; printf 'hi %s\033]52;c;eA==\a\033[?25l\033[?1000h' $name"
+    script = "trap 'stty size; w=1' WINCH; stty size; until [ $w ]; do sleep .1; done; "
+    script += r"read name; printf 'hi %s\033]52;c;eA==\a\033[?25l\033[?1000h' $name"
     argv = [*LOCKEDROOM, "run", "--", "sh", "-c", script]
     with subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs) as host:
         shown = b""
         while b"30 91" not in shown:
+            shown += os.read(ours, 9999)
+        termios.tcsetwinsize(theirs, (40, 120))
+        while b"40 120" not in shown:
             shown += os.read(ours, 9999)
         keys = termios.tcgetattr(theirs)[6]
         os.write(ours, b"Ada\r")

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-READERS = ["agent.budget", "gateway.program", "gateway.allowance", "gateway.server"]
+READERS = ["agent.budget", "programs.running", "gateway.allowance", "gateway.server"]
 READERS += ["gateway.upstream"]
 
 

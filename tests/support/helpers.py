@@ -47,10 +47,10 @@ def write_zip(path, files):
     return path
 
 
-def cli(*arguments, stdin="", program=LOCKEDROOM, **options):
+def cli(*arguments, stdin="", program=LOCKEDROOM, timeout=300, **options):
     command = [*program, *map(str, arguments)]
     done = subprocess.run(
-        command, input=stdin, capture_output=True, text=True, timeout=300, **options
+        command, input=stdin, capture_output=True, text=True, timeout=timeout, **options
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done

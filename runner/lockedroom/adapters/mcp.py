@@ -15,6 +15,7 @@ from lockedroom.agent.outcome import ending
 from lockedroom.agent.run import Run
 from lockedroom.agent.spec import RunSpec, installed_version
 from lockedroom.common.errors import LockedRoomError
+from lockedroom.common.settings import WORKSPACE
 from lockedroom.common.text import printable
 from lockedroom.models.calls import CallReader
 from lockedroom.objects.tools.arguments import OPERATORS
@@ -24,7 +25,12 @@ from lockedroom.records.trace import Trace
 from lockedroom.records.turns import Turn
 from lockedroom.runtime.cancellation import in_thread
 from lockedroom.tools.view_page import VIEW_PAGE
+from lockedroom.verdicts.tasks.question import NO_TASK
 
+ABOUT_PROJECT = (
+    f"These tools work in a sandbox with no network. {WORKSPACE} holds a private copy of the "
+    "user's project. Your changes there are saved, for the user to review and apply."
+)
 # A tool in neither set is said to destroy data. A verdict's checks can run commands, so it may.
 _ONLY_READ = {"readFile", "read_file", "list_files", VIEW_PAGE, *OPERATORS}
 _ONLY_ADD = {ABSTAIN}
@@ -34,7 +40,10 @@ def serve(spec: RunSpec) -> None:
     """Serve until the client closes stdin. Raises LockedRoomError."""
     with Run(spec) as run, run.recording() as trace:
         executor = run.executor()
-        instructions = run.system_prompt(steps=None)
+        if spec.task is NO_TASK:
+            executor.specs, instructions = list(run.toolbox.specs), ABOUT_PROJECT
+        else:
+            instructions = run.system_prompt(steps=None)
         trace.add(PromptEvent(role="system", text=instructions))
         # On a thread of its own, since the SDK's wait for stdin cannot be interrupted.
         served: Future[None] = Future()

@@ -47,11 +47,11 @@ class ToolExecutor:
         """Run a call, with `changed` in place of its arguments if given."""
         if call.fault:
             return self.reject(step, call, call.fault)
+        if call.name not in (known := [spec.name for spec in self.specs]):
+            return self.reject(step, call, unknown_tool(call.name, known))
         if call.name == SUBMIT:
             ruling = self.verify(step, call.arguments, call.id, seconds)
             return self._record(step, call, call.arguments, feedback(ruling), ran=False)
-        if call.name not in (known := [spec.name for spec in self.specs]):
-            return self.reject(step, call, unknown_tool(call.name, known))
         if call.name == ABSTAIN:
             return self._abstain(step, call, seconds)
         if call.name == VIEW_PAGE and cannot_see(self._trace):

@@ -1,5 +1,6 @@
 """Setting up a run: its trace, its sources, its tools and its verifier."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -53,8 +54,10 @@ class Run:
     def trace(self) -> Trace:
         spec = self.spec
         path = spec.trace_path or (spec.earlier and spec.earlier.path)
+        case, workspace = spec.case.identity, spec.settings.workspace
+        name = os.path.basename(workspace) if workspace and not case.source else case.name
         writer = TraceWriter(
-            path or new_trace_path(spec.case.identity.name),
+            path or new_trace_path(name),
             secrets=spec.secrets,
             listener=spec.listener,
             earlier=spec.earlier,

@@ -10,31 +10,40 @@ from contextlib import ExitStack, suppress
 
 from lockedroom.cli.escapes import EscapeFilter
 from lockedroom.common.errors import SandboxError
+from lockedroom.common.settings import CONTROL_FOLDER
 from lockedroom.runtime.process import Process
 from lockedroom.runtime.session import SandboxSession
 
 # A `Process` streams only its stdout, so stderr goes through this pipe to a second one.
 STDERR_PIPE = "/tmp/.lockedroom-stderr"
+# A link to the program's PTY, through which its size is changed.
+TERMINAL = f"{CONTROL_FOLDER}/terminal"
 DRAIN_TIMEOUT = 5
 
 
 class LiveConsole:
     """On a terminal the program gets a PTY. Whatever reaches a terminal is filtered."""
 
-    def __init__(self, *, stdout_is_reserved: bool) -> None:
+    def __init__(self, *, stdout_is_reserved: bool, passes_piped_input: bool = True) -> None:
         """With `stdout_is_reserved`, as for --json, all of the program's output goes to stderr."""
         self._stdout = (sys.stderr if stdout_is_reserved else sys.stdout).fileno()
+        self._passes_piped_input = passes_piped_input
         self._cleanup = ExitStack()
         self._closed = threading.Event()
         self._failure: OSError | None = None
 
+    @property
+    def has_terminal(self) -> bool:
+        return os.isatty(0) and os.isatty(self._stdout)
+
     def start(
         self, box: SandboxSession, argv: Sequence[str], cwd: str | None, env: dict[str, str]
     ) -> Process:
-        has_terminal = os.isatty(0) and os.isatty(self._stdout)
+        has_terminal = self.has_terminal
         if has_terminal:
-            size = os.get_terminal_size(self._stdout)
-            setup = f'stty rows {size.lines or 24} cols {size.columns or 80}; exec "$@"'
+            size = self._size()
+            setup = f'ln -s "$(tty)" {TERMINAL}; stty {" ".join(size)}; exec "$@"'
+            threading.Thread(target=self._follow_size, args=(box, size), daemon=True).start()
             env = {"TERM": "xterm-256color", **env}
             self._pass_keys_through()
         else:
@@ -45,7 +54,7 @@ class LiveConsole:
             ["bash", "-c", setup, "lockedroom", *argv], cwd=cwd, env=env, pty=has_terminal
         )
         self._show(process, self._stdout, reads_keys=has_terminal)
-        if os.isatty(0) and not has_terminal:
+        if not has_terminal and (os.isatty(0) or not self._passes_piped_input):
             process.close_stdin()
         else:
             threading.Thread(target=self._feed, args=(process,), daemon=True).start()
@@ -56,6 +65,18 @@ class LiveConsole:
         self._cleanup.close()
         if self._failure:
             raise self._failure
+
+    def _size(self) -> list[str]:
+        size = os.get_terminal_size(self._stdout)
+        return ["rows", str(size.lines or 24), "cols", str(size.columns or 80)]
+
+    def _follow_size(self, box: SandboxSession, size: list[str]) -> None:
+        """Resize the PTY with the window. The kernel then tells the program."""
+        with suppress(OSError, SandboxError):
+            while not self._closed.wait(0.1):
+                now = self._size()
+                if now != size and box.exec(["stty", "-F", TERMINAL, *now]).exit_code == 0:
+                    size = now
 
     def _pass_keys_through(self) -> None:
         """Leave echo and line editing to the program's PTY. Ctrl-C stays ours, and ends the run."""

@@ -96,3 +96,12 @@ def _lock(folder: Path) -> BaseFileLock:
     lock = FileLock(folder / "lock", thread_local=False)
     lock.acquire(blocking=False)
     return lock
+
+
+def free_name(path: Path) -> Path:
+    """Return `path` if it is new or an empty folder, or else the first such of NAME-2, NAME-3..."""
+    candidate, number = path, 1
+    while os.path.lexists(candidate) and not (candidate.is_dir() and not os.listdir(candidate)):
+        number += 1
+        candidate = path.with_stem(f"{path.stem}-{number}")
+    return candidate

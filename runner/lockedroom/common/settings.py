@@ -31,6 +31,16 @@ CONTROL_FOLDER = "/run/lockedroom"
 LIFETIME = 24 * 3600
 MAX_OUTPUT = 16_000_000
 DEFAULT_DISK = 4 << 30
+#: `run`'s own defaults. A coding agent and a project's tests need more than a reader of files.
+CODING_DEFAULTS = {
+    "memory": "4g",
+    "cpus": 4,
+    "pids": 2048,
+    "scratch": "1g",
+    "disk": "16g",
+    "max_steps": 500,
+    "deadline": "4h",
+}
 # 1: the evidence is real. 2: each claim also has its own, and is judged.
 CHECKS_VERSION = 2
 

@@ -28,6 +28,7 @@ from lockedroom.common.text import well_formed
 from lockedroom.runtime import Backend, CommandResult, ExecResult, open_backend, output, transfer
 from lockedroom.runtime.base import CLOSED, Program, environment, start_directory
 from lockedroom.runtime.process import Process, as_bytes
+from lockedroom.runtime.project import Project
 from lockedroom.runtime.work.store import SavedWork
 from lockedroom.runtime.workspace import WorkOutputs, Workspace
 
@@ -48,6 +49,7 @@ class SandboxSession:
         resources: ExitStack | None = None,
         *,
         resumed: SavedWork | None = None,
+        project: Project | None = None,
     ) -> None:
         with resources or ExitStack() as stack:
             if not isinstance(case, Case):
@@ -58,7 +60,7 @@ class SandboxSession:
             #: Where the shell starts, and what relative paths start from.
             self.directory = start_directory(case)
             folder = stack.enter_context(RunDirectory.create(DIRECTORY_KIND))
-            self.workspace = Workspace(folder.path, settings, resumed)
+            self.workspace = Workspace(folder.path, settings, resumed, project)
             #: Names this sandbox in the log.
             self.id = folder.id
             with timed("sandbox_open", sandbox=self.id, shell=settings.shell):

@@ -11,12 +11,14 @@ from typing import Self
 
 from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.members import Member
-from lockedroom.cases.screened import ScreenedCopy, screened_workspace, warn_of_left_out
+from lockedroom.cases.screened import ScreenedCopy, warn_of_left_out
+from lockedroom.common.directories import free_name
 from lockedroom.common.errors import InputError, LockedRoomError, SandboxError, describe_error
 from lockedroom.common.logs import log
 from lockedroom.common.settings import WORKSPACE, SandboxSettings, show_size
 from lockedroom.runtime import transfer
 from lockedroom.runtime.base import Backend
+from lockedroom.runtime.project import Project, copy_workspace, exclude_from_git
 from lockedroom.runtime.work import contents
 from lockedroom.runtime.work.patch import make_patch
 from lockedroom.runtime.work.refs import OriginalRefs
@@ -41,19 +43,27 @@ class WorkOutputs:
 
     patch: Path | None = None
     save: Path | None = None
+    #: If a name is taken, use the next free one, as for a server that is started again.
+    numbers_names: bool = False
 
     @classmethod
     def of(cls, patch: str | os.PathLike[str] | None, save: str | os.PathLike[str] | None) -> Self:
-        return cls(*(None if path is None else Path(path).expanduser() for path in (patch, save)))
+        paths = [None if path is None else Path(path).expanduser() for path in (patch, save)]
+        return cls(paths[0], paths[1])
 
     def check(self) -> None:
         """Check the destinations before the run, so that a mistake shows at once."""
         try:
-            self._check()
+            self.available()._check()
         except OSError as error:
             raise InputError(
                 f"Cannot write {error.filename}: {error.strerror}. Choose another path."
             ) from None
+
+    def available(self) -> "WorkOutputs":
+        if not self.numbers_names:
+            return self
+        return WorkOutputs(self.patch and free_name(self.patch), self.save and free_name(self.save))
 
     def _check(self) -> None:
         if self.patch and os.path.lexists(self.patch):
@@ -79,32 +89,38 @@ class Workspace:
     """Keeps a private copy of the user's folder, which is what a patch is made against."""
 
     def __init__(
-        self, folder: Path, settings: SandboxSettings, resumed: SavedWork | None = None
+        self,
+        folder: Path,
+        settings: SandboxSettings,
+        resumed: SavedWork | None = None,
+        project: Project | None = None,
     ) -> None:
-        """Copy `settings.workspace` into the run's own `folder`. Raises InputError."""
+        """Copy `settings.workspace` into the run's own `folder`, unless `project` has a copy.
+
+        Raises InputError.
+        """
+        #: The work as `finish` left it.
+        self.finished: SavedWork | None = None
         self._folder = folder
         self._settings = settings
         self._resumed = resumed
         self._saver: Saver | None = None
         self._is_kept = False
-        self._original = folder / "original"
-        self._original.mkdir()
-        self._screened = ScreenedCopy(self._original)
+        self._project = project or Project(copy_workspace(settings, folder / "original"))
+        self._screened = self._project.original
+        self._original = self._screened.root
+        self._members = transfer.local_members(self._original, Exclusions((), include_secrets=True))
         if settings.workspace:
-            if not os.path.isdir(settings.workspace):
-                raise InputError(
-                    f"--workspace {settings.workspace} is not a folder. Check the path."
-                )
-            self._screened = screened_workspace(Path(settings.workspace), self._original, settings)
-            self._require_room(self._original_members())
+            self._require_room(self._members)
 
     def fill(self, backend: Backend) -> None:
         """Copy the files in, with any resumed work, and note their state as the baseline."""
         self._backend = backend
-        self._tracker = Tracker(backend, WORKSPACE, self._screened, self._limits)
+        kept_out = [*self._project.kept_out, *self._project.add_installed(backend)]
+        self._tracker = Tracker(backend, WORKSPACE, self._screened, self._limits, kept_out)
         if not (self._settings.workspace or self._resumed):
             return
-        members = self._original_members()
+        members = self._project.patched(self._members)
         if work := self._resumed:
             members = contents.overlaid(members, work, work.record.changes)
             # git would wait in vain for the process that held these.
@@ -112,6 +128,7 @@ class Workspace:
                 del work.record.changes[name]
             members = [member for member in members if not _GIT_LOCK.fullmatch(member.name)]
         self._put(WORKSPACE, members)
+        exclude_from_git(backend, kept_out)
         self._tracker.begin()
 
     def start_saving(self, *, home: str | None = None) -> None:
@@ -159,12 +176,12 @@ class Workspace:
                     failures.append(SandboxError(f"{_ONLY_EARLIER_WORK} {describe_error(error)}"))
                 for remark in contents.remarks(work):
                     log.warning(remark)
-                failures += self._write(work, outputs)
+                failures += self._write(work, outputs.available())
             if not (work.record.changes or work.record.home or failures or self._resumed):
                 work.remove()
         finally:
             work.unlock()
-            self._saver = None
+            self._saver, self.finished = None, work
             if work.path.exists():
                 log.warning(_how_to_go_on(work))
         if failures:
@@ -198,9 +215,6 @@ class Workspace:
         self._saver = Saver(work, self._tracker, refs)
         return self._saver
 
-    def _original_members(self) -> list[Member]:
-        return transfer.local_members(self._original, Exclusions((), include_secrets=True))
-
     def _put(self, path: str, members: list[Member]) -> None:
         try:
             self._backend.put(path, members)
@@ -223,7 +237,7 @@ class Workspace:
                 )
 
     def _write_copy(self, work: SavedWork, target: Path) -> None:
-        members = contents.overlaid(self._original_members(), work, work.record.changes)
+        members = contents.overlaid(self._members, work, work.record.changes)
         target.mkdir(parents=True, exist_ok=True)
         if any(target.iterdir()):
             raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))

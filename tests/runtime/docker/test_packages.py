@@ -11,9 +11,8 @@ import pytest
 from lockedroom import InputError
 from lockedroom.runtime.docker.engine import connect
 from lockedroom.runtime.docker.image import derived_tag, ensure_image
-from lockedroom.runtime.docker.installer import PACKAGES_LABEL
 from lockedroom.runtime.docker.mirrors import read_mirrors
-from lockedroom.runtime.docker.packages import parse_packages
+from lockedroom.runtime.docker.packages import PACKAGES_LABEL, parse_packages
 from tests.support.helpers import write_files
 from tests.support.package_server import PackageServer
 

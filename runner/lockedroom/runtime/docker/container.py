@@ -144,7 +144,7 @@ class Container:
         policy = self._policy({path: mount})
         policy["HostConfig"]["Mounts"][0]["ReadOnly"] = False
         loader = self._create(policy)["Id"]
-        self._api.put_archive(loader, path, _tar_stream(root))
+        self._api.put_archive(loader, path, tar_stream(root))
         self._remove_container(loader)
         return mount
 
@@ -199,7 +199,7 @@ def _bind(root: Path) -> dict[str, Any]:
     return {"Type": "bind", "Source": str(root), "BindOptions": {"NonRecursive": True}}
 
 
-def _tar_stream(root: Path) -> Iterator[bytes]:
+def tar_stream(root: Path) -> Iterator[bytes]:
     """Yield a tar of `root` a block at a time, which tarfile cannot do for an HTTP body."""
     pending = list(root.iterdir())
     while pending:

@@ -8,8 +8,9 @@ import json
 import socket
 import struct
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from docker.errors import APIError
@@ -20,57 +21,88 @@ from lockedroom.common.text import printable, shorten
 from lockedroom.runtime.docker.client import TIMEOUT
 from lockedroom.runtime.docker.credentials import redact
 from lockedroom.runtime.docker.engine import ENGINE_FAILURES, Engine, engine_errors, reason
-from lockedroom.runtime.docker.mirrors import read_mirrors
-from lockedroom.runtime.docker.packages import Package, installer_source
+from lockedroom.runtime.docker.mirrors import Mirror, read_mirrors
+from lockedroom.runtime.docker.packages import PACKAGES_LABEL, Package, installer_source
 
-PACKAGES_LABEL = "lockedroom.packages"
 BUILD_TIMEOUT = 3600
 
 _BOOTSTRAP = "import json, sys; exec(json.loads(sys.stdin.buffer.readline()))"
 # What dpkg needs to install files for other users. None of them concerns the network.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETFCAP", "SETGID", "SETUID"]
-_PROGRESS = ("Fetched ", "Need to get ", "Collecting ", "Successfully installed ", "added ")
+_PROGRESS = (
+    "Fetched ",
+    "Need to get ",
+    "Collecting ",
+    "Successfully installed ",
+    "Installed ",
+    "added ",
+)
 _ROUTINE = ("Get:", "Ign:", "Fetched ", "Reading ", "Building dependency tree")
 # The engine puts this before each piece of output: the stream's number, padding, a length.
 _PACKET = struct.Struct(">4xI")
 
 
-def install_packages(engine: Engine, base_id: str, packages: Sequence[Package], tag: str) -> None:
-    """Make the image `tag` from a base image and `packages`, or raise and leave nothing behind."""
+@dataclass(frozen=True)
+class Build:
+    """A program to run in a container, which then becomes an image."""
+
+    #: What the image adds, and the first line of the error if the program reports one.
+    label: str
+    failure: str
+    source: str
+    #: The program reads `request` and then `attachment` from its stdin.
+    request: Mapping[str, Any] = field(repr=False)
+    attachment: Iterable[bytes] = ()
+    #: Variables to store in the image.
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+def install_packages(
+    engine: Engine, base_id: str, packages: Sequence[Package], tag: str, npm_prefix: str | None
+) -> None:
     names = " ".join(map(str, packages))
     log.warning(f"Building an image with {names}. This happens once.")
-    request = _request(packages)
-    with ExitStack() as cleanup, engine_errors("build the image"):
-        config = _container_config(base_id, names)
-        container = engine.api.create_container_from_config(config)["Id"]  # type: ignore[no-untyped-call]
-        cleanup.callback(_remove, engine, container)
-        connection = _start(engine, container, cleanup)
-        connection.settimeout(BUILD_TIMEOUT)
-        connection.sendall(f"{json.dumps(installer_source())}\n{json.dumps(request)}\n".encode())
-        _follow(_lines(connection), request["secrets"], names)
-        log.warning(f"  Saving it as {tag}")
-        _commit(engine, container, base_id, tag)
-
-
-def _request(packages: Sequence[Package]) -> dict[str, Any]:
     by_kind: dict[str, list[str]] = {}
     for package in packages:
         by_kind.setdefault(package.kind, []).append(package.requirement)
     # apt supplies pip and npm to an image that lacks them.
     mirrors = read_mirrors({"apt", *by_kind})
+    if npm_prefix and "npm" in mirrors:
+        mirrors["npm"].env["npm_config_prefix"] = npm_prefix
+    request = {**mirror_request(mirrors), "packages": by_kind}
+    build = Build(names, f"Cannot add {names} to the image.", installer_source(), request)
+    make_image(engine, base_id, build, tag)
+
+
+def mirror_request(mirrors: Mapping[str, Mirror]) -> dict[str, Any]:
     return {
-        "packages": by_kind,
         "env": {kind: mirror.env for kind, mirror in mirrors.items()},
         "files": {path: text for each in mirrors.values() for path, text in each.files.items()},
         "secrets": [secret for mirror in mirrors.values() for secret in mirror.secrets],
-        "timeout": BUILD_TIMEOUT,
     }
 
 
-def _container_config(base_id: str, names: str) -> dict[str, Any]:
+def make_image(engine: Engine, base_id: str, build: Build, tag: str) -> None:
+    """Make the image `tag` from a base image, or raise and leave nothing behind."""
+    with ExitStack() as cleanup, engine_errors("build the image"):
+        config = _container_config(base_id, build.label)
+        container = engine.api.create_container_from_config(config)["Id"]  # type: ignore[no-untyped-call]
+        cleanup.callback(_remove, engine, container)
+        connection = _start(engine, container, cleanup)
+        connection.settimeout(BUILD_TIMEOUT)
+        request = {**build.request, "timeout": BUILD_TIMEOUT}
+        connection.sendall(f"{json.dumps(build.source)}\n{json.dumps(request)}\n".encode())
+        for block in build.attachment:
+            connection.sendall(block)
+        _follow(_lines(connection), build)
+        log.warning(f"  Saving it as {tag}")
+        _commit(engine, container, base_id, tag, build.env)
+
+
+def _container_config(base_id: str, label: str) -> dict[str, Any]:
     return {
         "Image": base_id,
-        "Labels": {PACKAGES_LABEL: names},
+        "Labels": {PACKAGES_LABEL: label},
         "User": "0:0",
         "Entrypoint": ["python3", "-I", "-S", "-c"],
         "Cmd": [_BOOTSTRAP],
@@ -105,7 +137,7 @@ def _start(engine: Engine, container: str, cleanup: ExitStack) -> socket.socket:
     except APIError as error:
         if "python3" in reason(error):
             raise InputError(
-                "--with needs python3 on the image's PATH. Choose another --image."
+                "--with and --setup need python3 on the image's PATH. Choose another --image."
             ) from None
         raise
     return connection
@@ -120,16 +152,16 @@ def _lines(connection: socket.socket) -> Iterator[bytes]:
             yield from lines
 
 
-def _follow(lines: Iterator[bytes], secrets: list[str], names: str) -> None:
+def _follow(lines: Iterator[bytes], build: Build) -> None:
     """Show the installer's progress, and return only if it reports success."""
     recent: deque[str] = deque(maxlen=10)
     for line in lines:
         kind, text = _event(line)
-        text = printable(redact(text, secrets))
+        text = printable(redact(text, build.request["secrets"]))
         if kind == "done":
             return
         if kind == "failed":
-            raise InputError("\n".join([f"Cannot add {names} to the image.", *recent, text]))
+            raise InputError("\n".join([build.failure, *recent, text]))
         if kind == "step":
             recent.clear()
         elif text and not text.startswith(_ROUTINE):
@@ -137,7 +169,7 @@ def _follow(lines: Iterator[bytes], secrets: list[str], names: str) -> None:
         is_progress = kind == "step" or text.startswith(_PROGRESS)
         (log.warning if is_progress else log.debug)(f"  {shorten(text, 96)}")
     remedy = f"It needs Python 3.8 or later in the image, and may take {BUILD_TIMEOUT} s at most."
-    raise SandboxError("\n".join([f"The build with {names} ended early.", *recent, remedy]))
+    raise SandboxError("\n".join([f"The build with {build.label} ended early.", *recent, remedy]))
 
 
 def _event(line: bytes) -> tuple[str, str]:
@@ -148,12 +180,13 @@ def _event(line: bytes) -> tuple[str, str]:
     return kind, str(text)
 
 
-def _commit(engine: Engine, container: str, base_id: str, tag: str) -> None:
+def _commit(engine: Engine, container: str, base_id: str, tag: str, env: Mapping[str, str]) -> None:
     # Another user may have built it meanwhile. Taking the tag would leave theirs with no name.
     if engine.find_image(tag):
         return
     # Docker ignores an empty entry point here, and would keep the installer's.
     changes = ["USER 65534:65534", 'ENTRYPOINT ["env"]', 'CMD ["bash"]']
+    changes += [f"ENV {name}={json.dumps(value)}" for name, value in env.items()]
     # Podman can copy its own proxy variables, with their passwords, into a container.
     base = engine.find_image(base_id) or {}
     inherited = (base.get("Config") or {}).get("Env") or ()

@@ -1,4 +1,4 @@
-"""Reading the user's mirror, proxy and certificate settings for apt, pip and npm.
+"""Reading the user's mirror, proxy and certificate settings for apt, pip, uv and npm.
 
 Only settings that say how to reach packages are taken. The rest describe this machine.
 """
@@ -31,6 +31,7 @@ TOOL_TIMEOUT = 60
 _HTTP = ("http://", "https://")
 _PIP_LOCATIONS = ("index-url", "extra-index-url", "find-links")
 _PIP_OPTIONS = ("no-index", "trusted-host", "proxy", "timeout", "default-timeout", "retries")
+_UV_INDEX = re.compile(r"UV_(DEFAULT_INDEX|(EXTRA_)?INDEX(_\w+)?|FIND_LINKS|INSECURE_HOST)")
 _NPM_OPTION = re.compile(r"(@[^:]+:)?registry|(https-)?proxy|noproxy|strict-ssl|ca(\[\])?")
 _NPM_LOGIN = re.compile(r"//([^/]+).*:(_authToken|_auth|_password|username|certfile|keyfile)")
 _APT_OPTION = re.compile(r"Acquire::https?::(Proxy|Verify-Peer|Verify-Host)(::.+)?", re.IGNORECASE)
@@ -127,6 +128,25 @@ def _pip_settings() -> dict[str, str]:
 
 def _pip_variable(setting: str) -> str:
     return "PIP_" + setting.upper().replace("-", "_")
+
+
+def _read_uv(mirror: Mirror) -> None:
+    """Take uv's own variables. uv reads none of pip's settings, so its index is passed on too."""
+    settings = _pip_settings()
+    logins = [Path(os.environ.get("NETRC") or "~/.netrc").expanduser()]
+    for name in ("index-url", "extra-index-url"):
+        urls = [
+            _with_login(u, logins) for u in settings.get(name, "").split() if u.startswith(_HTTP)
+        ]
+        if urls:
+            mirror.set_variable(f"UV_{name.upper().replace('-', '_')}", " ".join(urls))
+    for name, value in os.environ.items():
+        if _UV_INDEX.fullmatch(name):
+            mirror.set_variable(name, value)
+            if name.endswith("_PASSWORD") and value:
+                mirror.secrets.add(value)
+    if bundle := _variable("SSL_CERT_FILE") or settings.get("cert"):
+        mirror.env["SSL_CERT_FILE"] = mirror.add_certificates(bundle, "uv-ca.pem")
 
 
 def _read_npm(mirror: Mirror) -> None:
@@ -285,5 +305,6 @@ def _ask(*command: str) -> str:
 _READERS: dict[str, Callable[[Mirror], None]] = {
     "apt": _read_apt,
     "pip": _read_pip,
+    "uv": _read_uv,
     "npm": _read_npm,
 }

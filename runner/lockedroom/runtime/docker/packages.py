@@ -11,6 +11,9 @@ from lockedroom.common import bundled
 from lockedroom.common.errors import InputError
 from lockedroom.runtime.docker.credentials import redact
 
+#: On an image that was built here, says what it adds.
+PACKAGES_LABEL = "lockedroom.packages"
+
 # To apt, a final "-" means "remove".
 _APT = re.compile(r"[a-z0-9][a-z0-9+.-]+(=[0-9][A-Za-z0-9.+:~-]*)?(?<!-)")
 _NPM = re.compile(r"(@[a-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*(@([~^]|[<>]=?)?\w[\w.+-]*)?", re.ASCII)

@@ -4,7 +4,7 @@ import errno
 import json
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -47,7 +47,14 @@ class Limits(NamedTuple):
 class Tracker:
     """Keeps `changes` equal to how `root` in the sandbox differs from `original` on the host."""
 
-    def __init__(self, backend: Backend, root: str, original: ScreenedCopy, limits: Limits) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        root: str,
+        original: ScreenedCopy,
+        limits: Limits,
+        kept_out: Sequence[str] = (),
+    ) -> None:
         self.root = root
         #: Each path whose last state could not be saved, and why.
         self.missed: dict[str, str] = {}
@@ -58,7 +65,7 @@ class Tracker:
         self._pending: dict[str, Entry | None] = {}
         self._sizes: dict[str, int] = {}
         self._used = 0
-        self._ignore_rules = IgnoreRules(original.root)
+        self._ignore_rules = IgnoreRules(original.root, kept_out)
 
     def begin(self) -> None:
         """Take what is in the sandbox now as already saved."""

@@ -13,6 +13,7 @@ from lockedroom.records.findings import Evidence, Ruling
 from lockedroom.verdicts.claim_checker import CheckedClaim, ClaimChecker, findings_of
 from lockedroom.verdicts.claims import Statement, split_into_claims
 from lockedroom.verdicts.schema import (
+    AnySchema,
     VerdictSchema,
     expects_citations,
     expects_computations,
@@ -109,6 +110,10 @@ class CustomTask(Task):
     """A question whose verdict has the user's own schema."""
 
     kind = "custom"
+
+
+#: Stands in where no verdict is asked for.
+NO_TASK = CustomTask(AnySchema())
 
 
 def _problems_of(checked: Sequence[CheckedClaim]) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""`lockedroom run`: somebody else's agent on a project, from its set-up to its check."""
