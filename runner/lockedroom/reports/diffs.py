@@ -2,9 +2,9 @@
 
 import difflib
 import itertools
-import os
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from pydantic import BaseModel
 from rich.console import Console
@@ -32,14 +32,20 @@ class DiffRow(BaseModel):
         left, right = self.left, self.right
         if left is None or right is None or left == right or _looks(left) != _looks(right):
             return left, right
-        start = len(os.path.commonprefix([left, right]))
-        after = len(os.path.commonprefix([left[start:][::-1], right[start:][::-1]]))
+        start = _shared_start(left, right)
+        after = _shared_start(left[start:][::-1], right[start:][::-1])
 
         def spelled(line: str) -> str:
             end = len(line) - after
             return line[:start] + re.sub("[^!-~]", _name_of, line[start:end]) + line[end:]
 
         return spelled(left), spelled(right)
+
+
+def _shared_start(left: Sequence[str], right: Sequence[str]) -> int:
+    """Count the characters or lines before the first that differs."""
+    pairs = enumerate(itertools.zip_longest(left, right))
+    return next((n for n, (one, other) in pairs if one != other), len(left))
 
 
 def _looks(line: str) -> str:
@@ -54,9 +60,7 @@ def _name_of(found: re.Match[str]) -> str:
 def side_by_side(left: str, right: str) -> list[DiffRow]:
     """Return a diff of limited length that starts at the first difference, however late it is."""
     ones, others = left.splitlines(keepends=True), right.splitlines(keepends=True)
-    lines = enumerate(itertools.zip_longest(ones, others))
-    shared = next((n for n, (one, other) in lines if one != other), len(ones))
-    start = max(0, shared - CONTEXT_LINES)
+    start = max(0, _shared_start(ones, others) - CONTEXT_LINES)
     is_cut = max(len(ones), len(others)) > start + MAX_DIFFED_LINES
     ones, others = ones[start:][:MAX_DIFFED_LINES], others[start:][:MAX_DIFFED_LINES]
     rows = []
