@@ -48,7 +48,7 @@ def _printed(path: Path) -> bytes:
 
 
 def _drawn(request: dict[str, Any], path: Path) -> tuple[dict[str, Any], bytes]:
-    source = _ImageFile(path) if request["is_image"] else _Pdf(path)
+    source = _ImageFile(path) if request["kind"] == "image" else _Pdf(path)
     page = request["page"]
     if page is None:
         page = _page_with(request["passage"], source.texts()) if source.count > 1 else 1
@@ -59,7 +59,7 @@ def _drawn(request: dict[str, Any], path: Path) -> tuple[dict[str, Any], bytes]:
         if len(image) <= TARGET_SIZE:
             break
     width, height = _size_of(image)
-    words = source.words(page, max(width, height)) if request["passage"] else []
+    words = source.words(page, max(width, height)) if request["with_words"] else []
     if request["ocr"]:
         _SCAN.write_bytes(large := source.jpeg(page, OCR_SIDE, 95))
         found = words_in(run("tesseract", _SCAN, "stdout", "--psm", 1, "--dpi", 300, "tsv"))

@@ -36,6 +36,8 @@ def test_cited_page_is_pictured_with_its_passage_marked(open_report):
     quote = events(THORNWOOD.with_name("dataroom.jsonl"))[-1]["citations"][0]["quote"]
     assert figure.locator("rect").count() == len(quote.split())
     assert page.get_by_text("scans/scan_0047.pdf, page 1").first.is_visible()
+    in_word = page.locator(".page", has=page.get_by_alt_text("Page 1 of drafts/amendment-2.docx"))
+    assert in_word.locator("rect").count() == 10
 
 
 def test_fits_a_phone_and_follows_the_colour_scheme(open_report):

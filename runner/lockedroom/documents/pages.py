@@ -2,9 +2,11 @@
 
 import io
 import re
+import threading
 import uuid
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -51,6 +53,16 @@ class DrawnPage(NamedTuple):
     pages: int
     #: Where the quote's words are on the picture.
     marked: list[Word]
+
+
+class _Request(NamedTuple):
+    path: Path
+    kind: str
+    page: int | None
+    #: With no `page`, the one that shows this is drawn.
+    passage: Passage | None
+    with_words: bool
+    ocr: bool = False
 
 
 class _Answer(BaseModel):
@@ -106,6 +118,8 @@ class PageDrawer:
         self._folder = self._stack.enter_context(RunDirectory.create(DIRECTORY_KIND)).path
         self._readers = self._stack.enter_context(Workers(settings))
         self._office = self._stack.enter_context(Workers(settings, OFFICE_PACKAGES))
+        self._rendered = lru_cache(64)(self._render)
+        self._locks: dict[_Request, threading.Lock] = {}
 
     def draw(self, item: Item, page: int | None, passage: Passage | None = None) -> DrawnPage:
         """See `draw_page`."""
@@ -123,27 +137,35 @@ class PageDrawer:
 
     def _draw(self, item: Item, page: int | None, passage: Passage | None) -> DrawnPage:
         kind = kind_of(item)
-        if kind not in KINDS_WITH_PAGES:
+        if kind is None or kind not in KINDS_WITH_PAGES:
             raise NotRead("only PDFs, images and office documents have pages")
         if not self._may_open:
             raise NotRead("documents are not opened with --no-extract")
-        path = self._printed(item.path) if kind in _PRINTED_KINDS else item.path
-
-        def attempt(*, ocr: bool) -> DrawnPage:
-            request = {"is_image": kind == "image", "page": page, "passage": passage, "ocr": ocr}
-            libraries = ocr or kind == "image"
-            answer, image = _ask(self._readers, request, path, MAX_PICTURE + MAX_WORDS, libraries)
-            if not image.startswith(b"\xff\xd8\xff") or len(image) > MAX_PICTURE:
-                raise NotRead(_MALFORMED)
-            marked = words_of_passage(answer.words, passage) if passage else []
-            picture = Picture.of(image, answer.width, answer.height)
-            return DrawnPage(picture, answer.page, answer.pages, marked)
-
-        drawn = attempt(ocr=False)
+        request = _Request(item.path, kind, page, None if page else passage, bool(passage))
+        drawn = self._marked(request, passage)
         is_missed = passage and 2 * len(drawn.marked) < len(re.findall(r"\S*\w\S*", passage[1]))
         if is_missed and kind not in _PRINTED_KINDS:
-            return max(drawn, attempt(ocr=True), key=lambda each: len(each.marked))
+            with suppress(NotRead):
+                scanned = self._marked(request._replace(ocr=True), passage)
+                return max(drawn, scanned, key=lambda each: len(each.marked))
         return drawn
+
+    def _marked(self, request: _Request, passage: Passage | None) -> DrawnPage:
+        # Quotes often share a page, and its OCR takes seconds.
+        with self._locks.setdefault(request, threading.Lock()):
+            answer, picture = self._rendered(request)
+        marked = words_of_passage(answer.words, passage) if passage else []
+        return DrawnPage(picture, answer.page, answer.pages, marked)
+
+    def _render(self, request: _Request) -> tuple[_Answer, Picture]:
+        path = self._printed(request.path) if request.kind in _PRINTED_KINDS else request.path
+        fields = request._asdict()
+        del fields["path"]
+        libraries = request.ocr or request.kind == "image"
+        answer, image = _ask(self._readers, fields, path, MAX_PICTURE + MAX_WORDS, libraries)
+        if not image.startswith(b"\xff\xd8\xff") or len(image) > MAX_PICTURE:
+            raise NotRead(_MALFORMED)
+        return answer, Picture.of(image, answer.width, answer.height)
 
     def _printed(self, path: Path) -> Path:
         """Return an office document as a PDF, which is kept in the cache."""
