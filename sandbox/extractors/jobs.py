@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 from typing import IO, Any
 
-from extractors import database, pdf, picture
+from extractors import database, picture
 from extractors.result import Full, Result, Unreadable
 
 # The module that reads each kind. The names come from runner/lockedroom/documents/kinds.py.
 READERS = {
-    "PDF": pdf.__name__,
+    "PDF": "extractors.pdf",
     "mail": "extractors.mail",
     "HTML": "extractors.web",
     "image": "extractors.scans",

@@ -17,10 +17,12 @@ class Word(NamedTuple):
     width: float
     height: float
     confidence: float
+    #: The numbers of its block, paragraph and line.
+    line: tuple[int, ...] = ()
 
     def scaled(self, factor: float) -> "Word":
         x, y, width, height = (side * factor for side in self[1:5])
-        return Word(self.text, x, y, width, height, self.confidence)
+        return self._replace(x=x, y=y, width=width, height=height)
 
 
 class Program:
@@ -61,5 +63,7 @@ def words_in(table: bytes) -> list[Word]:
     for line in table.decode(errors="replace").split("\n"):
         cells = line.split("\t", 11)
         if len(cells) == 12 and cells[0] == "5" and cells[11].strip():
-            words.append(Word(cells[11].strip(), *map(float, cells[6:11])))
+            x, y, width, height, confidence = map(float, cells[6:11])
+            place = tuple(map(int, cells[2:5]))
+            words.append(Word(cells[11].strip(), x, y, width, height, confidence, place))
     return words

@@ -5,7 +5,12 @@ import struct
 import zipfile
 
 
-def pdf(*pages: list[str] | bytes, png: bytes = b"") -> bytes:
+def pdf(
+    *pages: list[str] | bytes,
+    png: bytes = b"",
+    page_entries: bytes = b"",
+    font_entries: bytes = b"",
+) -> bytes:
     """Return a PDF. Each page is its lines of text, or its drawing commands.
 
     `/P Do` draws `png`, which must be black and white, with one chunk of data.
@@ -14,7 +19,7 @@ def pdf(*pages: list[str] | bytes, png: bytes = b"") -> bytes:
     objects = [
         b"<</Type/Catalog/Pages 2 0 R>>",
         f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]/MediaBox[0 0 612 792]>>".encode(),
-        b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+        b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica%s>>" % font_entries,
         _picture(png) if png else b"null",
     ]
     resources = b"/Font<</F 3 0 R>>/XObject<</P 4 0 R>>"
@@ -24,7 +29,8 @@ def pdf(*pages: list[str] | bytes, png: bytes = b"") -> bytes:
             page = f"BT /F 11 Tf 14 TL 72 734 Td {lines}ET".encode()
         contents = len(objects) + 2
         objects += [
-            b"<</Type/Page/Parent 2 0 R/Resources<<%s>>/Contents %d 0 R>>" % (resources, contents),
+            b"<</Type/Page/Parent 2 0 R/Resources<<%s>>/Contents %d 0 R%s>>"
+            % (resources, contents, page_entries),
             b"<</Length %d>>stream\n%s\nendstream" % (len(page), page),
         ]
     content, table = b"%PDF-1.4\n", b"xref\n0 %d\n0000000000 65535 f \n" % (len(objects) + 1)

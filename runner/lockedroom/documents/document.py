@@ -20,6 +20,8 @@ class Part(BaseModel):
     location: str = ""
     page: int | None = None
     ocr: bool = False
+    #: It is on a page but outside its running text, as a comment or hidden text is.
+    aside: bool = False
     #: The document's own words and nothing else. A tab separates the cells of a table's row.
     text: str = ""
     #: For a page: `text` keeps its layout, and this has its columns one after another.

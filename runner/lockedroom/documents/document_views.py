@@ -38,6 +38,7 @@ def views_of_document(document: Document, *, is_mail: bool) -> tuple[View, ...]:
     clean = _marker_remover(document)
     if any(part.page for part in document.parts):
         reading = list(_in_reading_order(document))
+        clean = _with_carets(clean)
         # Without headers and footers first, so that an excerpt can run on to the next page.
         return (
             _view(_without_running_lines(lines), clean, "layout"),
@@ -89,7 +90,9 @@ def _view(
 def _own_text(line: Line, following: Sequence[Line]) -> str:
     """Return a line without our markers. A sentence may go on from one page to the next."""
     if line.part is None:
-        starts_page = any(each.part and each.part.page for each in following)
+        starts_page = any(
+            each.part and each.part.page and not each.part.aside for each in following
+        )
         return "" if starts_page else BREAK
     if line.row:
         return _cells(line, named=line.part.kind == "table")
@@ -125,6 +128,15 @@ def _marker_remover(document: Document) -> Callable[[str], str]:
     return lambda quote: re.sub(r"\[[^][]+\]", replace, quote)
 
 
+def _with_carets(clean: Callable[[str], str]) -> Callable[[str], str]:
+    """Also write a quote's ² as ^2, as a page's raised text is."""
+
+    def lowered(found: re.Match[str]) -> str:
+        return "^" + unicodedata.normalize("NFKC", found[0])
+
+    return lambda quote: re.sub("⁻?[⁰¹²³⁴-⁹]+", lowered, clean(quote))
+
+
 def _is_true(marker: re.Match[str], rest: str, document: Document) -> bool:
     """Whether the cell or row that a quote's marker names has the words that follow it."""
     said, number = _words(rest.partition("[")[0]), int(marker["row"])
@@ -147,30 +159,19 @@ def _words(text: str) -> list[str]:
 
 def _in_reading_order(document: Document) -> Iterator[Line]:
     for part in document.parts:
-        text = _with_hyphens(part.reading_order, part.text) if part.reading_order else part.text
+        text = part.reading_order or part.text
+        if part.aside:
+            yield Line(None, BREAK)
         lines = text.rstrip().split("\n")
         yield from (Line(part, line) for line in (lines if part.page else [BREAK]))
         yield Line(None, "" if text.strip() else BREAK)
-
-
-def _with_hyphens(reading: str, layout: str) -> str:
-    """Split again the words that pdftotext joined over a line's end: 10-20 is not 1020."""
-    words = set(layout.split())
-
-    def restore(found: re.Match[str]) -> str:
-        word = found[0]
-        cuts = () if word in words else range(1, min(len(word), 60))
-        halves = ((word[:cut] + "-", word[cut:]) for cut in cuts)
-        return next(("\n".join(pair) for pair in halves if words.issuperset(pair)), word)
-
-    return re.sub(r"\S+", restore, reading) if any(w.endswith("-") for w in words) else reading
 
 
 def _without_running_lines(lines: Sequence[Line]) -> list[Line]:
     """Blank the page numbers, and the headers and footers that nearby pages repeat."""
     by_page = defaultdict(list)
     for index, line in enumerate(lines):
-        if line.part and line.part.page and line.text.strip():
+        if line.part and line.part.page and not line.part.aside and line.text.strip():
             by_page[line.part.page].append(index)
     edges = {
         page: (found[:EDGE_LINES], found[::-1][:EDGE_LINES]) for page, found in by_page.items()

@@ -23,8 +23,8 @@ MAX_LABEL = 300
 MAX_NOTES = 100
 OCR_TIMEOUT = 3600.0
 PAGES_PER_JOB = 4
-# The default image reads these, unless they turn out to hold a scan or HTML.
-_WITHOUT_LIBRARIES = ("PDF", "SQLite", "mail")
+# The default image reads these, unless they turn out to hold HTML.
+_WITHOUT_LIBRARIES = ("SQLite", "mail")
 _MALFORMED = "its reader gave a malformed answer"
 
 _Page = Annotated[int, Field(ge=1, le=MAX_PAGES)]
@@ -93,7 +93,7 @@ class FileReader:
                 else:
                     document.parts += result.parts
                     document.gaps += result.gaps
-        document.parts.sort(key=lambda part: part.page or 0)
+        document.parts.sort(key=lambda part: (part.aside, part.page or 0))
         for reason, numbers in missed.items():
             document.gaps += [Gap(location=each, reason=reason) for each in _page_ranges(numbers)]
             reading.is_final = False

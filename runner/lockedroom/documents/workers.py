@@ -173,7 +173,6 @@ class _Worker:
             packages=packages,
             memory=MEMORY,
             scratch=SCRATCH,
-            # A PDF's two passes run side by side.
             cpus=2,
         )
         self._box = SandboxSession(None, own)
