@@ -248,7 +248,7 @@ COLUMNS = page(
     "The buyer pays a non-        The seller may not\n"
     "returnable fee of 10-        end this agreement\n"
     "20 units.                    before June.\n",
-    "The buyer pays a nonreturnable fee of 1020 units.\n\n"
+    "The buyer pays a non-\nreturnable fee of 10-\n20 units.\n\n"
     "The seller may not\nend this agreement\nbefore June.\n",
 )
 
@@ -260,6 +260,12 @@ def test_two_columns_are_read_in_order_and_a_splice_shows():
     assert find_in_parts("fee of 1020 units", COLUMNS) is Miss.ABSENT
     assert find_in_parts("returnable fee", COLUMNS) is Miss.CUTS_A_WORD
     assert "units.      " in find_in_parts("20 units. before June", COLUMNS).excerpt[1]
+
+
+def test_a_choice_cannot_be_cut_from_the_empty_box_after_it():
+    form = page(1, "Ever bankrupt?   Yes  ☐   No  ☒\nEver sued?   ☒ Yes   ☐ No")
+    assert find_in_parts("Ever bankrupt? Yes", form) is Miss.CUTS_A_WORD
+    assert isinstance(find_in_parts("Ever sued? ☒ Yes", form), Match)
 
 
 def test_table_row_verifies_and_a_label_with_another_rows_figure_does_not():

@@ -31,6 +31,8 @@ _WHOLES = [
         r"[!<>=]=+",
         # 12 500
         r"(?<![\d.,:])\d{1,3}(?: \d{3})+(?!\d|,\d{3})",
+        # Yes ☐, where a form puts each box after its label
+        r"(?<![☐☒☑] *)\b(?i:yes|no) +☐",
         # 9:15
         r"(?<![\d:.])\d\d?:\d\d",
     )
