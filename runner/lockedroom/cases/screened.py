@@ -16,8 +16,9 @@ from lockedroom.cases.scan import DirectoryScan
 from lockedroom.cases.screening import git, known
 from lockedroom.cases.screening.files import UNSCREENED, FileScreen
 from lockedroom.cases.screening.history import HistoryScreen, SecretInMessage, write_git_file
+from lockedroom.cases.screening.kept import KeptFiles
 from lockedroom.cases.screening.memo import CleanMemo
-from lockedroom.cases.staging import copy_file, copy_tree
+from lockedroom.cases.staging import Copied, copy_file, copy_tree
 from lockedroom.common.directories import cache_folder
 from lockedroom.common.errors import InputError
 from lockedroom.common.logs import log
@@ -121,14 +122,18 @@ def screened_copy(
                     f"Cannot ask git what {folder} ignores. Check that `git status` works there, "
                     "or pass --include-ignored."
                 ) from None
-        memo = CleanMemo(folder if search and not is_ours else None)
-        copier = _Copier(target, exclusions, memo, scratch, search)
+        is_remembered = search and not is_ours
+        memo = CleanMemo(folder if is_remembered else None)
+        kept = KeptFiles(folder, skip_ignored=skip_ignored) if is_remembered else None
+        copier = _Copier(target, exclusions, memo, kept, scratch, search)
         copier.copy(folder, "", exclusions, link=is_ours, rename=rename)
         repository = None if is_ours else git.repository_of(folder)
         if repository and not repository.own.is_relative_to(folder) and (target / ".git").exists():
             copier.bring_in(repository)
         copier.screen_repositories()
         memo.save()
+        if kept:
+            kept.save()
     result = copier.result
     result.left_out = {reason: sorted(paths) for reason, paths in copier.left_out.items()}
     result.ignored_size = sum(_size(folder / path) for path in result.left_out.get(IGNORED, ()))
@@ -147,28 +152,33 @@ def _scratch_folder(parent: Path, source: Path) -> Iterator[Path]:
 
 class _Copier:
     def __init__(
-        self, root: Path, exclusions: Exclusions, memo: CleanMemo, scratch: Path, search: bool
+        self, root: Path, exclusions: Exclusions, memo: CleanMemo, kept: KeptFiles | None, scratch: Path, search: bool
     ) -> None:
         self.result = ScreenedCopy(root)
         self.left_out: dict[str, list[str]] = defaultdict(list)
         self._root, self._exclusions, self._memo, self._search = root, exclusions, memo, search
+        self._kept = kept
         self._files = FileScreen(scratch)
         self._history = HistoryScreen(self._files, memo, scratch)
         # The object files of each git folder. They are screened together, through git.
-        self._objects: dict[str, list[str]] = defaultdict(list)
+        self._objects: dict[str, list[Copied]] = defaultdict(list)
 
     def copy(
         self, folder: Path, prefix: str, exclusions: Exclusions, *, link: bool, rename: bool
     ) -> None:
         scan = DirectoryScan(folder, exclusions, skip=cache_folder().resolve())
-        for name, version in copy_tree(scan, self._root / prefix, link=link, rename=rename):
+        target = self._root / prefix
+        for name, size, version in copy_tree(scan, target, self._kept, link=link, rename=rename):
             path = prefix + name
             if not self._search:
                 continue
             if "objects/" in path and (match := _OBJECT_FILE.fullmatch(path)):
-                self._objects[match[1]].append(path)
-            elif not (version and self._memo.has(version)) and self._screen(path) and version:
+                self._objects[match[1]].append(Copied(path, size, version))
+            elif version and self._memo.has(version):
+                self._keep(path, size, version)
+            elif self._screen(path) and version:
                 self._memo.add(version)
+                self._keep(path, size, version)
         for name in scan.left_out.get(SECRET, ()):
             known.add_assigned_in(os.fsencode(git.read_small(folder / name)))
         for reason, paths in scan.left_out.items():
@@ -192,8 +202,8 @@ class _Copier:
             if not folder.is_dir():
                 continue
             if not (folder / "HEAD").is_file():
-                for path in files:
-                    self._screen(path)
+                for file in files:
+                    self._screen(file.name)
                 continue
             try:
                 self._screen_repository(folder, files)
@@ -203,14 +213,18 @@ class _Copier:
                 self._remove_repository(prefix, UNSCREENED)
         self.result.in_history.sort()
 
-    def _screen_repository(self, folder: Path, files: list[str]) -> None:
+    def _screen_repository(self, folder: Path, files: list[Copied]) -> None:
         # Git would follow these to objects that are not in the copy, or that it did not list.
         has_links = any(path.is_symlink() for path in (folder / "objects").rglob("*"))
         if has_links or (folder / "objects/info/alternates").exists():
             raise OSError("the objects are elsewhere")
-        for path in files:
-            if path.endswith(".pack") and not (self._root / path).with_suffix(".idx").exists():
-                self._screen(path)
+        unindexed = {
+            path
+            for path, _, _ in files
+            if path.endswith(".pack") and not (self._root / path).with_suffix(".idx").exists()
+        }
+        for path in unindexed:
+            self._screen(path)
         root = self._root.resolve()
         checkout = git.checkout_of(folder.resolve())
         is_below = checkout is not None and root in checkout.parents
@@ -222,7 +236,14 @@ class _Copier:
             is_left_out=lambda path: self._exclusions.covers(base + path),
             is_hidden=lambda path: _is_within(base + path, hidden),
         )
-        self.result.in_history += (base + path for path in replaced)
+        self.result.in_history += (base + path for path in set(replaced.values()) if path)
+        if not (replaced or unindexed):
+            for file in files:
+                self._keep(*file)
+
+    def _keep(self, path: str, size: int, version: str | None) -> None:
+        if self._kept and version:
+            self._kept.add(version, size, f"{self._root}/{path}")
 
     def _remove_repository(self, prefix: str, reason: str) -> None:
         """Remove a `.git` whole. Any other folder may also hold files that are not git's."""

@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from lockedroom.cases.exclusions import Exclusions
 from lockedroom.cases.scan import UNREADABLE, DirectoryScan
+from lockedroom.cases.screening.kept import KeptFiles
 from lockedroom.common.errors import InputError
 from lockedroom.common.settings import show_size
 from lockedroom.common.text import encoding_of_names, well_formed
@@ -91,17 +93,24 @@ def _digest_contents(contents: Contents) -> None:
     contents.digest = f"sha256:{whole.hexdigest()}"
 
 
-def copy_tree(
-    scan: DirectoryScan, target: Path, *, link: bool, rename: bool
-) -> Iterator[tuple[str, str | None]]:
-    """Copy what `scan` keeps, and yield each file's path in `target` once it is there.
+class Copied(NamedTuple):
+    name: str
+    size: int
+    #: Changes whenever the original does. None if that cannot be told.
+    version: str | None
 
-    With it comes a string that changes whenever the original does, or None if none can be given.
+
+def copy_tree(
+    scan: DirectoryScan, target: Path, kept: KeptFiles | None, *, link: bool, rename: bool
+) -> Iterator[Copied]:
+    """Copy what `scan` keeps, and yield each file once it is in `target`.
+
     `link` makes hard links, for files of our own. `rename` replaces names that are not UTF-8.
     """
     entries = list(scan.entries())
     if not link:
-        require_disk(target.parent, sum(status.st_size for _, status in entries))
+        new = (s for path, s in entries if not (kept and kept.has(_version(path, s))))
+        require_disk(target.parent, sum(status.st_size for status in new))
     make_folder(target)
     new_names = cache(lambda: _readable_names(scan.root))
 
@@ -122,12 +131,15 @@ def copy_tree(
             os.symlink(readable(written), copy)
         elif link:
             os.link(source, copy)
-            yield name, None
+            yield Copied(name, status.st_size, None)
+        elif kept and kept.link(version := _version(relative, status), status, copy):
+            yield Copied(name, status.st_size, version)
         elif copied := copy_file(source, copy):
             # A file that has just changed can change again within one tick of its clock.
             is_settled = time.time() - copied.st_ctime > SETTLING_SECONDS
-            details = f"{copied.st_ino} {copied.st_size} {copied.st_mtime_ns} {copied.st_ctime_ns}"
-            yield name, f"{details} {name}" if is_settled else None
+            version = _version(relative, copied)
+            is_whole = version == _version(relative, status)
+            yield Copied(name, copied.st_size, version if is_settled and is_whole else None)
         else:
             scan.left_out[UNREADABLE].append(relative)
     for relative, status in [("", scan.root.stat()), *entries]:
@@ -135,6 +147,10 @@ def copy_tree(
             os.utime(target / readable(relative), ns=(status.st_mtime_ns, status.st_mtime_ns))
     for paths in scan.left_out.values():
         paths[:] = map(readable, paths)
+
+
+def _version(path: str, status: os.stat_result) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {path}"
 
 
 def link_stays_inside(name: str, target: str) -> bool:
@@ -180,8 +196,9 @@ def copy_file(source: str | Path, copy: str | Path) -> os.stat_result | None:
         with open(copy, "xb") as writer:
             while block := os.read(fd, 64 << 10):
                 writer.write(block)
-        os.chmod(copy, readable_mode(status.st_mode))
-        os.utime(copy, ns=(status.st_mtime_ns, status.st_mtime_ns))
+            writer.flush()
+            os.chmod(writer.fileno(), readable_mode(status.st_mode))
+            os.utime(writer.fileno(), ns=(status.st_mtime_ns, status.st_mtime_ns))
         return os.fstat(fd)
     finally:
         os.close(fd)

@@ -35,8 +35,8 @@ class HistoryScreen:
 
     def screen(
         self, folder: Path, is_left_out: Callable[[str], bool], is_hidden: Callable[[str], bool]
-    ) -> set[str]:
-        """Screen the git folder `folder` in place, and return the paths of what was replaced.
+    ) -> dict[str, str]:
+        """Screen the git folder `folder` in place, and return a path for each replaced blob.
 
         `is_left_out` says which paths to withhold from history by name, and `is_hidden` which
         are missing or masked in the checkout. Raises SecretInMessage, or one of git's FAILURES.
@@ -75,7 +75,7 @@ class HistoryScreen:
         if replacements:
             kept = [each for ids in kinds.values() for each in ids if each not in replacements]
             _repack(git, folder, [*kept, *replacements.values()], replacements)
-        return {min(names[blob]) for blob in replacements if names[blob]}
+        return {blob: min(names[blob], default="") for blob in replacements}
 
     def _check_messages(self, git: Git, ids: list[str]) -> None:
         keys = known.own_keys()
