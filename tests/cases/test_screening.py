@@ -195,9 +195,9 @@ def test_workspace_leaves_out_what_git_ignores(tmp_path, screen, caplog):
     assert sorted(os.listdir(screen(repo).root)) == [".git", ".gitignore", "new", "tracked.log"]
     assert "Left out 2 KB that git ignores: a.log, build" in caplog.text
     assert (screen(repo, include_ignored=True).root / "build/b").exists()
-    for options, is_kept in [({}, True), ({"workspace": str(repo)}, False)]:
-        with open_case(repo, SandboxSettings.of(options)) as case:
-            assert (case.root / "a.log").exists() == is_kept
+    for stands_in in (False, True):
+        with open_case(repo, SandboxSettings(workspace=str(repo)), stands_in=stands_in) as case:
+            assert (case.root / "a.log").exists() != stands_in
 
 
 def test_large_folder_is_screened_whole_and_is_not_live(tmp_path):

@@ -10,13 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from lockedroom import InputError, Sandbox
+from lockedroom import InputError, Sandbox, SandboxError
 from lockedroom.runtime import workspace
 from lockedroom.runtime.docker.container import Container
 from lockedroom.runtime.docker.policy import LABEL
 from lockedroom.runtime.work.store import SavedWork, work_folder
 from lockedroom.runtime.workspace import WorkOutputs
 from tests.support.helpers import LOCKEDROOM, cli, eventually, require_program, write_files
+from tests.support.scripted import answer, bash
 
 pytestmark = pytest.mark.slow
 
@@ -175,3 +176,82 @@ def test_apply_merges_and_a_conflict_changes_nothing(repo):
     assert cli("work", "apply", work).returncode == 0
     assert "mine\n8\nnine\n" in Path("repo/a").read_text() and Path("repo/b/new").exists()
     assert Path("repo/e/.gitignore").exists() and not Path("repo/d").exists()
+
+
+TOKEN = "ghp_" + "u8Kq2LmZx7Vb4Nc9Rt1Yw6Hs3Jd5Fg0PaEiO"
+APP = f"key = '{TOKEN}'\n{LINES}"
+
+
+@pytest.fixture
+def secrets(repo):
+    write_files(repo, {".env": "A=real\n", "app": APP, "other": APP})
+    git("add", "."), git("commit", "-m", "secrets")
+
+
+def test_apply_keeps_real_values_and_names_a_placeholder(secrets, repo):
+    work = do("echo more >>app; echo A=fake >.env; mv other moved")
+    done = cli("work", "apply", work)
+    assert "placeholder): moved." in done.stderr and "withheld): .env, other." in done.stderr
+    contents = [(repo / name).read_text() for name in (".env", "app", "other")]
+    assert contents == ["A=real\n", f"{APP}more\n", APP]
+
+
+def test_placeholder_for_a_value_that_is_gone_is_a_conflict(secrets, repo):
+    work = do("head -1 app >line; cat line >>app; rm line")
+    write_files(repo, {"app": f"key = None\n{LINES}"})
+    assert "conflicts" in cli("work", "apply", work).stderr
+
+
+@pytest.mark.parametrize("commits", [False, True])
+def test_branch_keeps_real_values_and_names_placeholders(secrets, commits):
+    commit = "git update-index --no-skip-worktree app other .env; git commit -qam mine; git gc -q"
+    work = do(f"echo more >>app; echo A=fake >.env; echo x >other; {commit if commits else ''}")
+    done = cli("work", "apply", work, "--branch", "fix")
+    assert done.returncode == 0 and ("for a secret in: app." in done.stderr) == commits
+    assert git("diff", "--name-only", "main", "fix") == "app" and "push" not in done.stderr
+    assert git("show", "fix:app") == f"{APP}more"
+
+
+def test_branch_names_a_secret_that_it_is_the_first_to_commit(repo):
+    write_files(repo, {"untracked": APP, "a": APP})
+    work = do("echo more >>untracked; echo more >>a")
+    assert "not committed: untracked." in cli("work", "apply", work, "--branch", "fix").stderr
+    assert git("show", "fix:a") == f"{LINES}more"
+
+
+def test_worktree_gets_its_commits_on_a_branch(secrets, tmp_path):
+    git("worktree", "add", "-b", "side", "../tree")
+    script = "echo 1 >>b; git commit -qam one; echo 2 >loose"
+    assert cli("exec", "--workspace", "tree", "-c", script).returncode == 0
+    assert cli("work", "apply", only_work().id, "--branch", "fix").returncode == 0
+    assert git("log", "--format=%s", "side..fix") == "Add uncommitted work\none"
+    assert git("diff", "--name-only", "side", "fix") == "b\nloose"
+    assert git("-C", "../tree", "status", "-sb") == "## side" and not git("fsck", "--no-dangling")
+
+
+def test_work_outlives_a_death_from_lack_of_memory(repo):
+    with Sandbox(workspace="repo", memory="32m", scratch="1g") as box:
+        box.run("echo kept >new")
+        eventually(lambda: has_saved("new"))
+        with pytest.raises(SandboxError, match="Raise --memory"):
+            for _ in range(20):
+                box.run("cat /dev/zero >>/tmp/full")
+    assert cli("work", "apply", only_work().id).returncode == 0
+    assert (repo / "new").read_text() == "kept\n"
+
+
+@pytest.mark.parametrize("case", [[], ["repo"]])
+def test_only_a_folder_named_as_the_case_keeps_ignored_files(repo, case):
+    write_files(repo, {"a.log": "evidence"})
+    done = cli("run", *case, "--workspace", "repo", "--", "ls", "/case-files")
+    assert done.returncode == 0 and ("a.log" in done.stdout) == bool(case)
+
+
+def test_evaluation_leaves_no_saved_work(model, folder):
+    write_files(folder, {"case.toml": 'question = "Who?"\nanswer = "Ada"'})
+    model.will(bash("echo x >/workspace/new"), answer())
+    done = cli(
+        "eval", folder, "--workspace", "repo", "--out", "out", "--repeats", "1", *model.flags
+    )
+    assert done.returncode == 0, done.stderr
+    assert model.results()[0]["exitCode"] == 0 and not list(work_folder().glob("*"))

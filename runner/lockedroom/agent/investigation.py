@@ -72,12 +72,13 @@ class Investigation:
                     _refuse_without("approve", earlier)
             else:
                 settings = RunSettings.of(options)
-                source = settings.workspace if source is None else source
+                stands_in = source is None
+                source = settings.workspace if stands_in else source
                 if source is None:
                     raise InputError(
                         "Name a case to investigate, a --workspace, or a trace to --resume."
                     )
-                self._case = stack.enter_context(open_case(source, settings))
+                self._case = stack.enter_context(open_case(source, settings, stands_in=stands_in))
             self._settings = settings
             is_live = settings.model or settings.base_url
             self._endpoint = providers.resolve(settings) if is_live else None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lockedroom.cases import Case, CaseSource, open_case
+from lockedroom.cases.exclusions import IGNORED
 from lockedroom.cases.opening import empty_case
 from lockedroom.cases.parts import find_part, open_part
 from lockedroom.common.declarations import Trait
@@ -50,7 +51,8 @@ def case_of(trace: Trace, settings: RunSettings, moved_to: CaseSource | None) ->
     if not (moved_to or trace.start.case.source):
         return empty_case()
     try:
-        case = open_case(moved_to or trace.start.case.source, settings)
+        stands_in = IGNORED in trace.start.case.left_out
+        case = open_case(moved_to or trace.start.case.source, settings, stands_in=stands_in)
     except InputError as error:
         if moved_to:
             raise

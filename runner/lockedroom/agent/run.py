@@ -129,7 +129,7 @@ class Run:
             self.trace.add(ShellEvent(shell=box.backend.identity))
         executor = ToolExecutor(self.toolbox, self.verifier(), self.trace)
         executor.restore()
-        if box:
+        if box and self.spec.saves_work:
             self._saving_work.enter_context(box.saving_work(self.spec.outputs))
         self._has_begun = True
         return executor

@@ -52,6 +52,8 @@ class RunSpec:
     # The trace of the run that this one continues.
     earlier: Trace | None = None
     outputs: WorkOutputs = field(default_factory=WorkOutputs)
+    # False for the runs of a batch, of which only the verdicts are wanted.
+    saves_work: bool = True
     # The agent, if it is not ours.
     program: Sequence[str] = ()
     secrets: Sequence[str] = field(default_factory=real_keys, repr=False)

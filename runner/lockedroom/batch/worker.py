@@ -140,7 +140,8 @@ def _get_ready(
         return None
     limiter.delay()
     shown = stack.enter_context(request.open(case))
-    spec = RunSpec(shown, request.make_task(shown), request.settings, path, earlier=earlier)
+    task = request.make_task(shown)
+    spec = RunSpec(shown, task, request.settings, path, earlier=earlier, saves_work=False)
     spec, model = choose_model(spec, request.endpoint, spec.settings.tools, limiter)
     stack.callback(model.close)
     run = stack.enter_context(Run(spec.judged_by(request.judge)))

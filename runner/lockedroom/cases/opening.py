@@ -23,12 +23,15 @@ DIRECTORY_KIND = "cases"
 MAX_LEFT_OUT_RECORDED = 100
 
 
-def open_case(source: CaseSource, settings: SandboxSettings) -> Case:
-    """Open a case. Closing it removes any copy that was made. Raises InputError."""
+def open_case(source: CaseSource, settings: SandboxSettings, *, stands_in: bool = False) -> Case:
+    """Open a case. Closing it removes any copy that was made. Raises InputError.
+
+    `stands_in` says that it is the workspace, for want of a case, and so lacks what git ignores.
+    """
     path, is_bundled = _locate(source)
     directory = _new_directory()
     try:
-        return _open(path, is_bundled, settings, directory)
+        return _open(path, is_bundled, settings, directory, stands_in)
     except BaseException as error:
         directory.release()
         if isinstance(error, OSError):
@@ -68,7 +71,13 @@ def _locate(source: CaseSource) -> tuple[Path, bool]:
     return path, path.parent == bundled.CASES
 
 
-def _open(path: Path, is_bundled: bool, settings: SandboxSettings, directory: RunDirectory) -> Case:
+def _open(
+    path: Path,
+    is_bundled: bool,
+    settings: SandboxSettings,
+    directory: RunDirectory,
+    stands_in: bool,
+) -> Case:
     folder, left_out = _as_folder(path, directory.path / "unpacked", settings)
     manifest, schema_path, globs = None, None, list(settings.exclude)
     if (folder / MANIFEST_NAME).is_file():
@@ -79,18 +88,17 @@ def _open(path: Path, is_bundled: bool, settings: SandboxSettings, directory: Ru
             folder = _inside(folder, "files")
     warn_of_left_out(left_out)
     exclusions = Exclusions(globs, settings.include_secrets)
-    is_workspace = bool(settings.workspace) and Path(settings.workspace or "").resolve() == path
     copy = screened_copy(
         folder,
         directory.path / "files",
         exclusions,
         search=not (settings.include_secrets or is_bundled),
-        skip_ignored=is_workspace and not settings.include_ignored,
+        skip_ignored=stands_in and not settings.include_ignored,
         is_ours=folder.is_relative_to(directory.path),
         rename=True,
     )
     # A workspace gives the same notes when it is copied.
-    if not is_workspace:
+    if not stands_in:
         copy.warn()
     for reason, paths in copy.left_out.items():
         left_out.setdefault(reason, []).extend(paths)

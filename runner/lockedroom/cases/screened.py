@@ -152,7 +152,13 @@ def _scratch_folder(parent: Path, source: Path) -> Iterator[Path]:
 
 class _Copier:
     def __init__(
-        self, root: Path, exclusions: Exclusions, memo: CleanMemo, kept: KeptFiles | None, scratch: Path, search: bool
+        self,
+        root: Path,
+        exclusions: Exclusions,
+        memo: CleanMemo,
+        kept: KeptFiles | None,
+        scratch: Path,
+        search: bool,
     ) -> None:
         self.result = ScreenedCopy(root)
         self.left_out: dict[str, list[str]] = defaultdict(list)

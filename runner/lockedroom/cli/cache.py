@@ -9,19 +9,26 @@ from lockedroom.common.text import counted, printable, shorten
 
 
 @subcommand()
-@click.option("--clear", is_flag=True, help="Delete the text. Runs that are under way keep theirs.")
+@click.option("--clear", is_flag=True, help="Delete the text and the copies. Runs keep theirs.")
 @click.option("--clear-images", is_flag=True, help="Remove the images that are not in use.")
 def cache(clear: bool, clear_images: bool) -> None:
-    """Show or clear the text extracted from documents, and the images that were built."""
+    """Show or clear the text of documents, the copies of folders, and the built images."""
+    from lockedroom.cases.screening import kept
     from lockedroom.documents.cache import MAX_SIZE, DocumentCache
 
     documents = DocumentCache()
     if clear:
         documents.clear()
+        kept.trim(0)
     count, size = documents.usage()
     click.echo(
         f"{counted(count, 'document')}, {show_size(size)} of at most "
         f"{show_size(MAX_SIZE)}, in {documents.path}"
+    )
+    count, size = kept.usage()
+    click.echo(
+        f"Copies of {counted(count, 'folder')}, {show_size(size)} of at most "
+        f"{show_size(kept.MAX_SIZE)}, in {kept.kept_folder()}"
     )
     try:
         _show_images(clear=clear_images)

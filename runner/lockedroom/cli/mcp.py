@@ -51,7 +51,7 @@ def mcp(
         with empty_case() as nothing:
             serve(RunSpec(nothing, NO_TASK, settings, trace, outputs=outputs))
         return
-    with open_case(source, settings) as opened:
+    with open_case(source, settings, stands_in=case is None) as opened:
         question = settings.question or (None if opened.manifest else OPEN_QUESTION)
         task = make_task(opened, question, schema)
         serve(RunSpec(opened, task, settings, trace, outputs=outputs))

@@ -28,6 +28,7 @@ from lockedroom.documents.catalog import (
 )
 from lockedroom.documents.extraction import PROGRESS_LABEL, Extraction, extract
 from lockedroom.documents.kinds import has_suffix, kind_by_name, kind_of_file, start_of
+from lockedroom.documents.masking import DocumentScreen
 from lockedroom.documents.unpacked import ArchiveOpener, is_compressed
 from lockedroom.records.environment import Unread
 
@@ -64,6 +65,8 @@ class _Collector:
         self._text_root = folder / "text"
         self._settings = settings
         self._opener = ArchiveOpener(folder / "unpacked", settings)
+        self._screen = DocumentScreen(folder)
+        self._with_secrets: list[Item] = []
 
     def collect(self) -> None:
         self._name_withheld()
@@ -81,6 +84,31 @@ class _Collector:
         if self._text_root.exists():
             case = self._sources.case
             self._sources.case = dataclasses.replace(case, text_root=self._text_root)
+        if self._with_secrets:
+            self._withhold_originals()
+
+    def _masked(self, item: Item, extraction: Extraction) -> Extraction:
+        if self._settings.include_secrets or self._sources.case.bundled:
+            return extraction
+        # A database's own bytes hold its text, and have been screened already.
+        if kind_by_name(item.format_name) == "SQLite":
+            return extraction
+        if masked := self._screen.masked(extraction):
+            self._with_secrets.append(item)
+        return masked or extraction
+
+    def _withhold_originals(self) -> None:
+        """An agent could decode these files itself, or view their pages."""
+        sources, files = self._sources, sorted({item.file for item in self._with_secrets})
+        root = self._screen.without(sources.case.root, files)
+        sources.case = dataclasses.replace(sources.case, root=root)
+        for item in self._with_secrets:
+            sources.items[item.name] = item._replace(path=root / item.file)
+        log.warning(
+            f"Masked likely secrets in the text of {counted(len(files), 'file')}, and withheld the "
+            f"rest of it: {shorten(', '.join(files), 200)}. "
+            "To show them to the model, pass --include-secrets."
+        )
 
     def _name_withheld(self) -> None:
         """List as unread the archives and members that screening kept out of the case."""
@@ -143,7 +171,8 @@ class _Collector:
         with progress.showing(PROGRESS_LABEL) as report:
             extractions = extract(files, folder, self._settings, report)
         attachments: list[Item] = []
-        for item, extraction in zip(documents, extractions, strict=True):
+        for item, whole in zip(documents, extractions, strict=True):
+            extraction = self._masked(item, whole)
             self._sources.extractions[item.name] = extraction
             try:
                 if extraction.text:

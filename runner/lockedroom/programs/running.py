@@ -112,7 +112,9 @@ def _open_case(
         source = settings.workspace
     if source is None and wants_verdict:
         raise InputError("A verdict is checked against files. Name a case or a --workspace.")
-    return empty_case() if source is None else open_case(source, settings)
+    if source is None:
+        return empty_case()
+    return open_case(source, settings, stands_in=job.case is None)
 
 
 @dataclass

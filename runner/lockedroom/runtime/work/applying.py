@@ -12,9 +12,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
+from lockedroom.cases.screened import masks_of
 from lockedroom.common.errors import InputError
+from lockedroom.common.logs import log
 from lockedroom.common.text import printable
-from lockedroom.runtime.work.contents import listed, patched
+from lockedroom.runtime.work.contents import STAND_IN, listed, patched, stand_ins
 from lockedroom.runtime.work.patch import make_patch
 from lockedroom.runtime.work.store import (
     EXECUTABLE,
@@ -41,7 +43,11 @@ def apply_to_folder(work: SavedWork) -> int:
         path = real_path(folder, name)
         current = work.add_path(path) if path else None
         rebased = _rebased(work, change, None if current and current.mode == FOLDER else current)
-        if rebased is None:
+        # A placeholder that is left stands for a value that the user's file no longer has.
+        if rebased is None or (
+            stand_ins(work, change.before)
+            & (stand_ins(work, rebased.after) - stand_ins(work, rebased.before))
+        ):
             conflicts.append(name)
         elif rebased.before != rebased.after:
             changes[name] = rebased
@@ -84,7 +90,19 @@ def apply_as_branch(work: SavedWork, branch: str) -> dict[str, str]:
                 usable = name if _is_ref(f"refs/{name}") else number
                 found[name] = f"refs/lockedroom/{work.id}/{usable}"
         specs = [f"{tip}:{ref}", *(f"+{others[name]}:{to}" for name, to in found.items())]
+        with_stand_ins = scratch.files_with_stand_ins([tip, *others.values()])
+        with_secrets = scratch.files_with_new_secrets(tip)
         scratch.publish(specs)
+    if with_stand_ins:
+        log.warning(
+            f"Some of the commits have a placeholder for a secret in: {listed(with_stand_ins)}. "
+            "Check those files before you merge."
+        )
+    if with_secrets:
+        log.warning(
+            f"The branch holds secrets of yours that were not committed: {listed(with_secrets)}. "
+            "Take them out before you push it."
+        )
     return found
 
 
@@ -124,6 +142,12 @@ class _Scratch:
             and name not in work.record.missed
             and self._in_folder(name) != now.get(name)
         }
+        # What the agent committed in place of a withheld file or value does not stay.
+        entries |= {
+            name: then.get(name)
+            for name, change in work.record.changes.items()
+            if change.withheld and now.get(name) != then.get(name)
+        }
         for name, change in changes.items():
             after = change.after
             if name in then and now.get(name) == then[name]:
@@ -140,6 +164,27 @@ class _Scratch:
             return head
         parents = ["-p", head] if head else []
         return self._git(*_AUTHOR, "commit-tree", tree, *parents, "-m", "Add uncommitted work")
+
+    def files_with_stand_ins(self, tips: list[str]) -> set[str]:
+        """Return the files in which a commit of the agent's adds or removes a placeholder."""
+        base = self._work.record.commits.base
+        search = ["--text", "--no-renames", "-m", f"-G{STAND_IN.pattern.decode()}"]
+        commits = [*tips, *([f"^{base}"] if base else [])]
+        names = self._git("log", "--format=", "--name-only", "-z", *search, *commits, "--")
+        return set(names.split("\0")) - {""}
+
+    def files_with_new_secrets(self, tip: str) -> set[str]:
+        """Return the files that hold a masked value at `tip`, and did not when the work began."""
+        work, found = self._work, set()
+        now, then = self._files_of(tip), self._files_of(work.record.commits.base)
+        for name, change in work.record.changes.items():
+            if name in now and now[name] != then.get(name) and stand_ins(work, change.before):
+                path = real_path(self._folder, name)
+                values = masks_of(path, name).values() if path else ()
+                new, old = self._content(now[name]), self._content(then.get(name))
+                if any(value in new and value not in old for value in values):
+                    found.add(name)
+        return found
 
     def publish(self, specs: list[str]) -> None:
         for number, spec in enumerate(specs):
@@ -170,6 +215,10 @@ class _Scratch:
             return None
         path = self._path / self._git("unpack-file", blob)
         return self._work.add(mode, blocks_of(path))
+
+    def _content(self, entry: str | None) -> bytes:
+        version = self._stored(entry) if entry else None
+        return self._work.blob(version).read_bytes() if version else b""
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> str:
         env = _NO_SETTINGS | {"GIT_DIR": str(self._path)}

@@ -1,6 +1,7 @@
 """What of the saved work goes into a patch or a copy, and what to tell the user of the rest."""
 
 import os
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +12,7 @@ from typing import IO
 from lockedroom.cases.members import Member
 from lockedroom.cases.scan import OUTSIDE_LINK
 from lockedroom.cases.screened import masks_of, unmask
+from lockedroom.cases.screening.history import NOTE
 from lockedroom.cases.screening.rules import PLACEHOLDER
 from lockedroom.cases.staging import link_stays_inside
 from lockedroom.common.text import counted, printable
@@ -26,6 +28,8 @@ from lockedroom.runtime.work.store import (
 )
 
 NAMES_SHOWN = 5
+#: What an agent sees in place of a secret value or file. git must be able to read it too.
+STAND_IN = re.compile(PLACEHOLDER + rb"X*[0-9]+_|" + NOTE.rstrip(b".\n"))
 
 
 def patched(work: SavedWork) -> dict[str, Change]:
@@ -43,7 +47,7 @@ def has_commits(work: SavedWork) -> bool:
 
 
 def remarks(work: SavedWork, *, of_commits: bool = True) -> list[str]:
-    """Name all that a patch of this work lacks."""
+    """Name all that a patch of this work lacks, secrets included."""
     groups = defaultdict(list)
     for name, reason in work.record.missed.items():
         groups["Could not save", reason].append(name)
@@ -54,6 +58,8 @@ def remarks(work: SavedWork, *, of_commits: bool = True) -> list[str]:
             groups["The patch leaves out", "it would replace what was withheld"].append(name)
         elif _leads_outside(work, name, change):
             groups["The patch leaves out", OUTSIDE_LINK].append(name)
+        elif stand_ins(work, change.after) - stand_ins(work, change.before):
+            groups["Put the real secret back in", "it holds a placeholder"].append(name)
     lines = [
         f"{verb} {counted(len(names), 'path')} ({reason}): {listed(names)}."
         for (verb, reason), names in groups.items()
@@ -67,6 +73,17 @@ def remarks(work: SavedWork, *, of_commits: bool = True) -> list[str]:
             f"What is uncommitted in other worktrees is left out: {listed(commits.worktrees)}."
         )
     return lines
+
+
+def stand_ins(work: SavedWork, version: Version | None) -> set[bytes]:
+    if not (version and version.blob):
+        return set()
+    found: set[bytes] = set()
+    tail = b""
+    for block in blocks_of(work.blob(version)):
+        found.update(STAND_IN.findall(tail + block))
+        tail = block[-len(NOTE) :]
+    return found
 
 
 def listed(names: Iterable[str]) -> str:
@@ -107,7 +124,7 @@ def _unmasked(work: SavedWork, name: str, change: Change) -> Change:
     before, after, folder = change.before, change.after, work.record.folder
     if not (before and after and folder and before.blob and after.blob):
         return change
-    if not any(PLACEHOLDER in block for block in blocks_of(work.blob(before))):
+    if not stand_ins(work, before):
         return change
     path = real_path(Path(folder), name)
     masks = masks_of(path, name) if path else {}
