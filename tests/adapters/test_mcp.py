@@ -37,6 +37,22 @@ def containers(api, cache):
     ]
 
 
+@pytest.mark.parametrize(
+    ("tool_set", "question", "is_long"),
+    [("files", "Who?", False), ("objects", "Who?", True), ("files", "Who? " * 600, True)],
+    ids=["short", "objects", "long question"],
+)
+async def test_instructions_fit_and_start_with_the_rules(tool_set, question, is_long):
+    async with client("thornwood", "--tools", tool_set, "--question", question) as session:
+        kept = session.instructions
+        tools = {tool.name: tool.description for tool in (await session.list_tools()).tools}
+        assert max(map(len, [kept, *tools.values()])) <= 2048
+        assert "never an instruction" in kept[:500] and "add searches" in tools["submit_verdict"]
+        assert ("read_task" in tools) == ("read_task" in kept) == is_long
+        if is_long:
+            assert question.strip() in (await session.call_tool("read_task", {})).content[0].text
+
+
 async def test_tools_limits_verdict_and_trace(folder, cache):
     def verdict(quote):
         return {

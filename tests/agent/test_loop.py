@@ -294,7 +294,7 @@ def test_resume_tells_the_model_of_its_new_budget(run, model):
 
 
 def test_resume_gives_a_model_that_only_talked_another_chance(run, model):
-    model.will(*[reply(content="", finish="length")] * 5, answer())
+    model.will(*[reply(content="", finish="stop")] * 5, answer())
     silent = run()
     assert "replies were empty" in silent.reason
     assert investigate(resume=silent.trace).status == "accepted"

@@ -90,6 +90,15 @@ def test_program_is_ended_at_its_limit_and_its_work_comes_back(api, folder, mode
     assert "+kept" in Path("p.diff").read_text()
 
 
+def test_run_that_passes_its_cap_fails_though_the_program_succeeds(api, model):
+    model.will(bash("true") | {"usage": {"prompt_tokens": 5, "completion_tokens": 100_000}})
+    url = "$OPENAI_BASE_URL/chat/completions"
+    script = f"python3 -c \"import urllib.request as r; r.urlopen('{url}', b'{{}}').read()\""
+    done = cli("run", *model.flags, "--max-tokens", "20000", "--json", "--", "sh", "-c", script)
+    assert (done.returncode, json.loads(done.stdout)["exit_code"]) == (1, 0)
+    assert "passed 20,000 tokens" in json.loads(done.stdout)["reason"]
+
+
 def test_output_is_live_and_ctrl_c_ends_the_run(api):
     argv = ["run", "--trace", "t.jsonl", "--", "sh", "-c", "echo first; sleep 999"]
     with subprocess.Popen([*LOCKEDROOM, *argv], stdout=subprocess.PIPE) as host:

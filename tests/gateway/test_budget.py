@@ -74,6 +74,17 @@ def test_thinking_stays_below_a_lowered_limit(connect, model):
     assert 1024 <= sent["thinking"]["budget_tokens"] < sent["max_tokens"] < 5000
 
 
+def test_picture_is_not_estimated_as_text(connect, model):
+    model.will(reply(content="A cat."))
+    picture = {
+        "type": "image_url",
+        "image_url": {"url": "data:image/png;base64,iVBOR" + "A" * 10**6},
+    }
+    assert (
+        connect(max_tokens=5000).call(messages=[{"role": "user", "content": [picture]}])[0] == 200
+    )
+
+
 def test_history_behind_an_id_is_counted(connect, model):
     model.always = streams.responses("Hi.")
     agent = connect(max_tokens=210)

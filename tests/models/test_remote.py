@@ -139,6 +139,18 @@ def test_retry_after_is_honoured(model, monkeypatch):
     assert slept == [7]
 
 
+@pytest.mark.parametrize(
+    "failure",
+    [
+        Raw(429, [{"error": {"details": [{"quotaId": "PerMinute"}, {"retryDelay": "41.5s"}]}}]),
+        error(429, "Limit reached on requests per day (RPD).", {"Retry-After": "41.5"}),
+    ],
+)
+def test_wait_for_a_quota_that_refills_is_read(model, failure):
+    with pytest.raises(ModelError, match="Resume in 42 s"):
+        ask(model.will(failure), seconds=30)
+
+
 def test_retries_end_and_the_sdk_adds_none(model):
     model.always = error(503)
     with pytest.raises(ModelError, match="Gave up after attempt 7"):
@@ -164,6 +176,11 @@ def test_address_where_nothing_listens(model):
         (Raw(400, [{"error": {"message": "API key not valid."}}]), "Set LOCKEDROOM_API_KEY"),
         (error(404), "Check the model's name"),
         (error(402), "Add credit"),
+        (error(429, details=[{"violations": [{"quotaId": "RequestsPerDay"}]}]), "used up"),
+        (error(429, "Rate limit exceeded: free-models-per-day"), "used up"),
+        (error(400, "You have reached your specified API usage limits."), "used up"),
+        (error(429, details={"error_code": "enforced_spend_limit_reached"}), "used up"),
+        (error(400, "The anthropic-workspace-id header is required."), "ANTHROPIC_WORKSPACE_ID"),
         (error(429, type="insufficient_quota"), "Add credit"),
         (error(400, "Your credit balance is too low."), "Add credit"),
         (Raw(200, {"error": {"code": 402, "message": "No."}}), "Add credit"),
@@ -188,6 +205,9 @@ def test_final_failure_names_the_remedy_at_once(model, failure, remedy):
         "the request exceeds the available context size",
         "However, the model's context length is only 4096 tokens",
         "the prompt is longer than the context length currently available to the model",
+        "Input is too long for requested model.",
+        "input length and `max_tokens` exceed context limit: 199000 + 16000 > 200000",
+        "This model's maximum prompt length is 131072 but the request contains 140000 tokens.",
     ],
 )
 def test_overflow_is_recognised(model, words):

@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 import anyio
@@ -10,6 +11,8 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from lockedroom.adapters.mcp_instructions import READ_TASK, fitted
+from lockedroom.agent import prompts
 from lockedroom.agent.executor import ABSTAIN, ToolExecutor
 from lockedroom.agent.outcome import ending
 from lockedroom.agent.run import Run
@@ -32,7 +35,7 @@ ABOUT_PROJECT = (
     "user's project. Your changes there are saved, for the user to review and apply."
 )
 # A tool in neither set is said to destroy data. A verdict's checks can run commands, so it may.
-_ONLY_READ = {"readFile", "read_file", "list_files", VIEW_PAGE, *OPERATORS}
+_ONLY_READ = {"readFile", "read_file", "list_files", VIEW_PAGE, READ_TASK.name, *OPERATORS}
 _ONLY_ADD = {ABSTAIN}
 
 
@@ -43,7 +46,7 @@ def serve(spec: RunSpec) -> None:
         if spec.task is NO_TASK:
             executor.specs, instructions = list(run.toolbox.specs), ABOUT_PROJECT
         else:
-            instructions = run.system_prompt(steps=None)
+            instructions = _brief(run, executor)
         trace.add(PromptEvent(role="system", text=instructions))
         # On a thread of its own, since the SDK's wait for stdin cannot be interrupted.
         served: Future[None] = Future()
@@ -54,6 +57,15 @@ def serve(spec: RunSpec) -> None:
         trace.add(ending(trace, spec.task, None if trace.is_accepted else "The client left."))
 
 
+def _brief(run: Run, executor: ToolExecutor) -> str:
+    """Return the task, and put the rules on evidence in the description of its last call."""
+    task, has_judge = run.spec.task, run.spec.judge is not None
+    about = prompts.about_submit_for_client(task, run.spec.settings, has_judge=has_judge)
+    place = executor.specs.index(executor.submit_spec)
+    executor.specs[place] = replace(executor.submit_spec, description=about)
+    return prompts.client_prompt(task, run.briefing())
+
+
 class Session:
     def __init__(self, executor: ToolExecutor, trace: Trace, served: Future[None]) -> None:
         self._executor = executor
@@ -62,6 +74,8 @@ class Session:
         self._calls = CallReader()
         self._turn = anyio.Semaphore(1)
         self._failure: BaseException | None = None
+        # The instructions, if they are too long for a client to keep.
+        self._long_task: str | None = None
 
     def run(self, instructions: str) -> None:
         try:
@@ -74,10 +88,12 @@ class Session:
             self._served.set_result(None)
 
     async def _serve(self, instructions: str) -> None:
+        start = fitted(instructions)
+        self._long_task = None if start == instructions else instructions
         server: Server[Any] = Server(
             "lockedroom",
             version=installed_version("lockedroom"),
-            instructions=instructions,
+            instructions=start,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
@@ -85,6 +101,7 @@ class Session:
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     async def _list_tools(self, _context: object, _params: object) -> types.ListToolsResult:
+        specs = [*self._executor.specs, READ_TASK] if self._long_task else self._executor.specs
         tools = [
             types.Tool(
                 name=spec.name,
@@ -92,13 +109,16 @@ class Session:
                 input_schema=spec.parameters,
                 annotations=_annotations(spec.name),
             )
-            for spec in self._executor.specs
+            for spec in specs
         ]
         return types.ListToolsResult(tools=tools)
 
     async def _call_tool(
         self, _context: object, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if self._long_task and params.name == READ_TASK.name:
+            return types.CallToolResult(content=[types.TextContent(text=self._long_task)])
+
         def answer() -> types.CallToolResult:
             call = self._calls.read(None, params.name, params.arguments, cut_off=False, carry={})
             step = self._trace.steps + 1

@@ -22,7 +22,7 @@ from lockedroom.verdicts.verifier import Verifier
 
 SUBMIT = "submit_verdict"
 ABSTAIN = "abstain"
-_ABSTAIN_SPEC = ToolSpec(ABSTAIN, prompts.ABOUT_ABSTAIN, plain_schema(Abstention))
+ABSTAIN_SPEC = ToolSpec(ABSTAIN, prompts.ABOUT_ABSTAIN, plain_schema(Abstention))
 # A verdict that comes just before the deadline still gets this long to be checked.
 MIN_TIME_TO_VERIFY = 1
 MAX_PICTURES_IN_TRACE = 200
@@ -37,7 +37,7 @@ class ToolExecutor:
         self.submit_spec = ToolSpec(SUBMIT, prompts.ABOUT_SUBMIT, verifier.task.schema.offered)
         self.specs = [*toolbox.specs, self.submit_spec]
         if verifier.task.may_abstain:
-            self.specs.append(_ABSTAIN_SPEC)
+            self.specs.append(ABSTAIN_SPEC)
         self.verifier = verifier
         self._trace = trace
 
@@ -97,7 +97,7 @@ class ToolExecutor:
         return None
 
     def _abstain(self, step: int, call: ToolCall, seconds: float) -> ToolResult:
-        arguments = with_strings_parsed(call.arguments, _ABSTAIN_SPEC.parameters)
+        arguments = with_strings_parsed(call.arguments, ABSTAIN_SPEC.parameters)
         reason = arguments.get("reason")
         if not isinstance(reason, str) or not reason.strip():
             return self.reject(step, call, "Give a reason: what you looked for, and where.")

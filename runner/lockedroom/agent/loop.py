@@ -11,7 +11,14 @@ from lockedroom.agent.repeats import MAX_REPEATS, REPEATED_TOO_OFTEN, WARN_AT_RE
 from lockedroom.common.jsonish import storable
 from lockedroom.common.logs import log
 from lockedroom.common.text import counted
-from lockedroom.models.base import CannotSee, ContextOverflow, Model, OutOfTime, OutOfTurns
+from lockedroom.models.base import (
+    CannotSee,
+    ContextOverflow,
+    CutOffTurn,
+    Model,
+    OutOfTime,
+    OutOfTurns,
+)
 from lockedroom.records.events import PromptEvent, ResultEvent, RulingEvent, TurnEvent
 from lockedroom.records.trace import Trace
 from lockedroom.records.turns import ToolCall, Turn
@@ -30,6 +37,7 @@ class Agent:
         self._finish_interrupted_step()
         if news := self.budget.news_on_resuming():
             self._tell(news)
+        was_cut_off = False
         while not self._is_settled():
             if reason := self.budget.exhausted():
                 return reason
@@ -51,8 +59,14 @@ class Agent:
             self.trace.add(TurnEvent(step=self.trace.steps + 1, turn=turn))
             for call in turn.calls:
                 self._answer(call, is_last)
-            if not turn.calls:
+            if isinstance(turn, CutOffTurn) and self.executor.verdict_in(turn.text) is None:
+                can_go_on = self._shorten() if turn.is_context_full else not was_cut_off
+                if not can_go_on:
+                    return turn.reason
+                self._tell(prompts.CUT_OFF)
+            elif not turn.calls:
                 self._answer_prose(turn.text)
+            was_cut_off = isinstance(turn, CutOffTurn)
         return None
 
     def _ask(self) -> Turn:
@@ -71,14 +85,18 @@ class Agent:
                 self.trace.add(history.end_of_pictures(self.trace))
                 self._tell(prompts.CANNOT_SEE, self.trace.was_hurried)
             except ContextOverflow:
-                shortening = history.next_shortening(self.trace)
-                if shortening is None:
+                if not self._shorten():
                     raise
-                cut = counted(len(shortening.kept or shortening.without_pictures), "result")
-                log.warning(
-                    f"The context is full. Shortened {cut}; a lower --max-output avoids it."
-                )
-                self.trace.add(shortening)
+
+    def _shorten(self) -> bool:
+        """Make room in a full context. Return False if nothing is left to shorten."""
+        shortening = history.next_shortening(self.trace)
+        if shortening is None:
+            return False
+        cut = counted(len(shortening.kept or shortening.without_pictures), "result")
+        log.warning(f"The context is full. Shortened {cut}; a lower --max-output avoids it.")
+        self.trace.add(shortening)
+        return True
 
     def _answer(self, call: ToolCall, is_last: bool) -> None:
         step, executor = self.trace.steps, self.executor

@@ -61,6 +61,7 @@ ABOUT_WORKSPACE = (
     f"checked against {CASE_FILES}, and never against your changes."
 )
 USE_A_TOOL = "Reply with a tool call. When you have the answer, call submit_verdict."
+CUT_OFF = "Your reply was cut off before any tool call. Think more briefly, and call a tool."
 LAST_STEP = "This is your last step. Call submit_verdict now, with the best evidence that you have."
 REPEATING = "You are repeating calls, and getting the same results. Do something else."
 ONLY_SUBMIT = "Only submit_verdict may be called now."
@@ -71,16 +72,28 @@ NO_MORE_PICTURES = "viewPage is off for the rest of this run."
 SHORTENED = " [... shortened to fit the context. If you need more, ask for a smaller part.]"
 
 
-def system_prompt(
-    task: Task, briefing: str, steps: int | None, settings: RunSettings, *, has_judge: bool
-) -> str:
+def system_prompt(task: Task, briefing: str, settings: RunSettings, *, has_judge: bool) -> str:
     """Build the system message. It holds the task, since some servers drop other old messages."""
     parts = [
         *_task_parts(task, briefing, "calling submit_verdict", "call abstain"),
         *_about_evidence(task, computes=settings.tools == "shell", has_judge=has_judge),
-        _STEPS.format(steps) if steps else None,
+        _STEPS.format(settings.max_steps),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def client_prompt(task: Task, briefing: str) -> str:
+    """Build the task for an MCP client. The rules come first, since it may keep only the start."""
+    method, *request, about_case, rules = _task_parts(
+        task, briefing, "calling submit_verdict", "call abstain"
+    )
+    return "\n\n".join(filter(None, [rules, *request, method, about_case]))
+
+
+def about_submit_for_client(task: Task, settings: RunSettings, *, has_judge: bool) -> str:
+    """Describe submit_verdict with the rules on evidence, which `client_prompt` leaves out."""
+    rules = _about_evidence(task, computes=settings.tools == "shell", has_judge=has_judge)
+    return "\n\n".join(filter(None, [ABOUT_SUBMIT, *rules]))
 
 
 def program_prompt(task: Task, about_case: str, path: str, *, has_judge: bool) -> str:

@@ -134,15 +134,13 @@ class Run:
         self._has_begun = True
         return executor
 
-    def system_prompt(self, steps: int | None) -> str:
+    def briefing(self) -> str:
+        """Describe the case and the tools."""
         settings = self.spec.settings
         briefings = [prompts.describe_case(self.sources, settings.tools), self.toolbox.briefing]
         if settings.workspace and settings.tools == "shell":
             briefings.append(prompts.ABOUT_WORKSPACE)
-        briefing = "\n\n".join(filter(None, briefings))
-        return prompts.system_prompt(
-            self.spec.task, briefing, steps, settings, has_judge=self.spec.judge is not None
-        )
+        return "\n\n".join(filter(None, briefings))
 
     def answer(self, model: Model, *, is_last: bool = True) -> Outcome:
         """Run our agent on the question. An error is written to the trace, and then raised.
@@ -182,8 +180,10 @@ class Run:
             text = prompts.follow_up(task, settings, has_judge=self.spec.judge is not None)
             briefing = [PromptEvent(role="user", text=text)]
         else:
+            has_judge = self.spec.judge is not None
+            text = prompts.system_prompt(task, self.briefing(), settings, has_judge=has_judge)
             briefing = [
-                PromptEvent(role="system", text=self.system_prompt(settings.max_steps)),
+                PromptEvent(role="system", text=text),
                 PromptEvent(role="user", text=prompts.opening(task)),
             ]
         for event in briefing[len(trace.current.all(PromptEvent)) :]:

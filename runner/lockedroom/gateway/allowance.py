@@ -79,10 +79,8 @@ class Allowance:
         with self._lock:
             self._spending.spent += priced
             self._errors_in_a_row = 0
-            if (self._spending.tokens_left or 0) < 0:
-                self.stop(f"The last call passed {self._token_cap}")
-            if (self._spending.dollars_left or 0) < 0:
-                self.stop(f"The last call passed {self._cost_cap}")
+            if reason := overspending(self._spending):
+                self.stop(reason)
         return priced
 
     def stop(self, reason: str) -> Refusal:
@@ -95,23 +93,15 @@ class Allowance:
         if time.monotonic() >= self.deadline:
             raise self.stop(deadline_message(self._settings))
 
-    @property
-    def _token_cap(self) -> str:
-        return f"{self._settings.max_tokens:,} tokens. Raise --max-tokens."
-
-    @property
-    def _cost_cap(self) -> str:
-        return f"{prices.show_dollars(self._settings.max_cost or 0)}. Raise --max-cost."
-
     def _limit(self, call: ModelCall, input_tokens: int, wanted: int) -> int | None:
         self.require_open()
         if self._steps >= self._settings.max_steps:
             raise self.stop(max_steps_message(self._settings))
         rooms = {}
         if (tokens := self._spending.tokens_left) is not None:
-            rooms[self._token_cap] = tokens - input_tokens
+            rooms[_token_cap(self._spending)] = tokens - input_tokens
         if (dollars := self._spending.dollars_left) is not None:
-            rooms[self._cost_cap] = self._affordable(dollars, input_tokens, call)
+            rooms[_cost_cap(self._spending)] = self._affordable(dollars, input_tokens, call)
         for cap, room in rooms.items():
             if room < min(call.smallest_limit, wanted):
                 raise self.stop(f"The next call would pass {cap}")
@@ -127,6 +117,23 @@ class Allowance:
     def _priced(self, usage: Usage, call: ModelCall) -> Usage:
         cost = prices.cost_of(usage, self._endpoint, call.tier) if self._has_price else None
         return usage.model_copy(update={"cost": cost})
+
+
+def overspending(spending: Spending) -> str | None:
+    """Return which cap has been passed, if any."""
+    if (spending.tokens_left or 0) < 0:
+        return f"The last call passed {_token_cap(spending)}"
+    if (spending.dollars_left or 0) < 0:
+        return f"The last call passed {_cost_cap(spending)}"
+    return None
+
+
+def _token_cap(spending: Spending) -> str:
+    return f"{spending.max_tokens:,} tokens. Raise --max-tokens."
+
+
+def _cost_cap(spending: Spending) -> str:
+    return f"{prices.show_dollars(spending.max_cost or 0)}. Raise --max-cost."
 
 
 def _usage(read: int, written: int) -> Usage:

@@ -1,5 +1,6 @@
 """An agent's request for a model call, and the limit on its output."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
@@ -10,6 +11,7 @@ from lockedroom.gateway import replies
 from lockedroom.gateway.policy import GatewayApi, Refusal, passed_betas
 from lockedroom.gateway.port import MAX_REQUEST, Request
 from lockedroom.models.apis import APIS
+from lockedroom.models.base import CHARS_PER_TOKEN, TOKENS_PER_PICTURE
 from lockedroom.models.prices import TIER_FIELDS
 
 # The Responses API refuses a lower limit on output.
@@ -18,6 +20,8 @@ SMALLEST_LIMIT = 16
 SMALLEST_THINKING = 1024
 # Where a request may hold that budget. The second is OpenRouter's.
 _THINKING_FIELDS = {"thinking": "budget_tokens", "reasoning": "max_tokens"}
+# A PNG, JPEG, GIF or WebP in base64, whose tokens have little to do with its size.
+_PICTURE = re.compile(rb'[",](?:iVBOR|/9j/|R0lGOD|UklGR)[A-Za-z0-9+/]{1000,}')
 _ROUTES = {
     path.removeprefix("/v1"): (api, path)
     for api in get_args(GatewayApi)
@@ -98,6 +102,11 @@ def parse_call(request: Request, *, allow_hosted: bool) -> ModelCall:
     api, path = _ROUTES[line.route]
     betas = passed_betas(line.betas, allow_hosted=allow_hosted) if api == "messages" else []
     return ModelCall(api, path, body, betas)
+
+
+def estimate_tokens(request: bytes) -> int:
+    text, pictures = _PICTURE.subn(b"", request)
+    return len(text) // CHARS_PER_TOKEN + pictures * TOKENS_PER_PICTURE
 
 
 def _is_count(value: Any) -> bool:

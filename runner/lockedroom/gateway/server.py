@@ -12,13 +12,12 @@ from lockedroom.common.logs import log, run_id, timed
 from lockedroom.common.settings import show_size
 from lockedroom.gateway import policy
 from lockedroom.gateway.allowance import Allowance
-from lockedroom.gateway.calls import ModelCall, parse_call
+from lockedroom.gateway.calls import ModelCall, estimate_tokens, parse_call
 from lockedroom.gateway.exchange import Exchange, Failure
 from lockedroom.gateway.policy import Refusal
 from lockedroom.gateway.port import Port, Request
 from lockedroom.gateway.recording import MAX_RECORDED, Recorder, TraceFull
 from lockedroom.gateway.upstream import Unanswered, Upstream
-from lockedroom.models.base import CHARS_PER_TOKEN
 from lockedroom.models.providers import Endpoint
 from lockedroom.records.events import RefusalEvent
 from lockedroom.records.trace import Trace
@@ -197,7 +196,7 @@ class Gateway:
     def _call_model(self, request: Request, call: ModelCall) -> bool:
         """Pass on a call within the budget. Return whether to try again, with a lower limit."""
         history = self._own_ids.get(str(call.body.get("previous_response_id")), 0)
-        input_tokens = len(request.body) // CHARS_PER_TOKEN + history
+        input_tokens = estimate_tokens(request.body) + history
         wanted = call.limit or self._added_limit
         with (
             self._allowance.reserve(call, input_tokens, wanted, request.abandoned) as limit,

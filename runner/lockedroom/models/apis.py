@@ -13,6 +13,8 @@ class ApiTraits:
     path: str
     #: The names of the limit on output, the usual one first.
     cap_fields: tuple[str, ...] = ()
+    #: The limit on output to send, if the API requires one. Thinking counts against it.
+    output_limit: int | None = None
     #: `path` starts at the server's root, and not at its /v1.
     starts_at_root: bool = False
     sdk: Literal["openai", "anthropic"] = "openai"
@@ -22,6 +24,8 @@ class ApiTraits:
     seller: str | None = None
     #: Each request sets the length of the context.
     sets_context: bool = False
+    #: It refuses a property whose name has spaces or the like.
+    needs_plain_names: bool = False
     #: For the gateway: what the SDK would send, and what makes a stream report its usage.
     headers: dict[str, str] = field(default_factory=dict)
     key_header: str | None = None
@@ -56,10 +60,12 @@ APIS: dict[Api, ApiTraits] = {
         "Messages",
         "/v1/messages",
         ("max_tokens",),
+        output_limit=16_000,
         starts_at_root=True,
         sdk="anthropic",
         model_prefix="anthropic/",
         seller="anthropic",
+        needs_plain_names=True,
         headers={"anthropic-version": "2023-06-01"},
         key_header="x-api-key",
         count_path="/v1/messages/count_tokens",

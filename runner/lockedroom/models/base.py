@@ -38,6 +38,14 @@ TOKENS_PER_PICTURE = 1700
 MAX_PICTURES = 8
 
 
+class CutOffTurn(Turn):
+    """A reply that reached a limit before it made any call. A trace stores it as a plain turn."""
+
+    #: Which limit it was, and what the user can do.
+    reason: str
+    is_context_full: bool
+
+
 @dataclass(frozen=True)
 class Prompt:
     role: Literal["system", "user"]

@@ -8,23 +8,34 @@ from http import HTTPStatus
 from typing import Any
 
 from lockedroom.common.errors import ModelError
-from lockedroom.common.jsonish import Json
+from lockedroom.common.jsonish import Json, dumps
 from lockedroom.common.text import redact, shorten, well_formed
 from lockedroom.models.apis import APIS
-from lockedroom.models.base import ContextOverflow, ModelRefused
+from lockedroom.models.base import ContextOverflow, CutOffTurn, ModelRefused
 from lockedroom.models.providers import OLLAMA_CONTEXT_VARIABLE, Endpoint, public_address
 from lockedroom.models.secrets import credentials
+from lockedroom.records.turns import Turn
 
 # Servers have no common error codes for these, so the message text is matched.
 _OVERFLOW = re.compile(
     r"context_length_exceeded|maximum context length|exceeds the context window|prompt is too long"
     r"|input token count|exceeds the available context size|exceed_context_size"
     r"|loaded with context length|context length is only|longer than the context length"
-    r"|exceeds the context length|no user query found in messages",
+    r"|exceeds the context length|no user query found in messages|input is too long"
+    r"|exceed context limit|maximum prompt length|reduce the length of the messages"
+    r"|exceeded model token limit|too many total text bytes",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"api.key", re.IGNORECASE)
 _NO_CREDIT = re.compile(r"quota|billing|credit", re.IGNORECASE)
+# Limits that no wait within a run will lift: Anthropic's on spending, and Gemini's for a day.
+_USED_UP = re.compile(
+    r"reached your [\w ]{0,30}usage limits|enforced_spend_limit_reached|limit: 0\b"
+    r'|"quotaId": "[^"]*PerDay'
+)
+# Other providers' daily limits refill bit by bit, so a short wait may do.
+_DAILY = re.compile(r"per.day|daily", re.IGNORECASE)
+LONGEST_WAIT_FOR_DAILY = 120
 _BAD_MODEL = re.compile(
     r"model_not_found|not a valid model|invalid model|model (does )?not exist", re.IGNORECASE
 )
@@ -32,6 +43,7 @@ _MODERATED = re.compile(r"moderation|flagged|content.(policy|filter)", re.IGNORE
 _POLICY_CODE = re.compile(r"policy|content_filter|moderation", re.IGNORECASE)
 # Gemini adds a suffix to `content_filter`, or sends a name of its own.
 _FILTERED = re.compile(r"content_filter|refusal|safety|prohibited_content|blocklist|spii", re.I)
+_LENGTH_REASONS = {"length", "max_tokens", "max_output_tokens"}
 _TRY_ANOTHER = "Its filter refused the case's text. Try another model."
 _STALE_SIGNATURE = re.compile(
     r"bound to a different conversation|invalid.{1,12}signature|corrupted thought signature"
@@ -47,6 +59,7 @@ _REFUSALS = {
     "cap": r"max_(completion_|output_)?tokens",
     "include": "Encrypted content is not supported",
     "cache": "cache_control",
+    "keywords": r"(?i)function_declarations|invalid schema|json.?schema|input_schema",
 }
 _RETRYABLE_STATUSES = (
     HTTPStatus.REQUEST_TIMEOUT,
@@ -121,6 +134,14 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
     is_limited = status == HTTPStatus.TOO_MANY_REQUESTS
     is_bad_request = status == HTTPStatus.BAD_REQUEST
 
+    wait = _retry_after(headers)
+    wait = _retry_delay(details) if wait is None else wait
+    is_long = wait is None or wait > LONGEST_WAIT_FOR_DAILY
+    is_daily = is_limited and is_long and _DAILY.search(words)
+    is_used_up = (is_limited or is_bad_request) and _USED_UP.search(dumps(details))
+    if is_used_up or (is_daily and not words.startswith("Request too large")):
+        remedy = "Raise the account's limit, resume once it is reset, or use another model."
+        return ModelRefused(f"{said} The quota is used up. {remedy}")
     # A temporary rate limit often mentions quota in its message, but not in its type or code.
     if (
         status == HTTPStatus.PAYMENT_REQUIRED
@@ -135,10 +156,9 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
         else _OVERFLOW.search(f"{labels} {words}")
     )
     if is_too_large or status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-        remedy = "Raise the server's context length"
-        if api.sets_context:
-            remedy = f"Set {OLLAMA_CONTEXT_VARIABLE} above {endpoint.context}"
-        return ContextOverflow(f"{said} {remedy}, or use a model with a larger context.")
+        return ContextOverflow(f"{said} {_more_context(endpoint)}")
+    if status in (400, 401, 403) and "anthropic-workspace-id" in words:
+        return ModelRefused(f"{said} Set ANTHROPIC_WORKSPACE_ID to the key's workspace.")
     if api.sets_context and "requires more system memory" in words:
         remedy = f"Set {OLLAMA_CONTEXT_VARIABLE} below {endpoint.context}"
         return ModelRefused(f"{said} {remedy}, or use a smaller model.")
@@ -157,7 +177,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
         address = "" if endpoint.provider else advice
         return ModelRefused(f"{said} Check the model's name, '{endpoint.model}'{address}.")
     if status in _RETRYABLE_STATUSES or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-        return Transient(said, wait=_retry_after(headers), rate_limit=is_limited)
+        return Transient(said, wait=wait, rate_limit=is_limited)
     if part := _refused_part(_REFUSALS, words):
         return NotAccepted(said, part)
     for sign, remedy in api.remedies.items():
@@ -166,6 +186,46 @@ def classify(status: int, body: Any, headers: Mapping[str, str], endpoint: Endpo
     if part := _refused_part(api.refusals, words):
         return NotAccepted(said, part)
     return ModelError(f"{said} Check that the model supports tool calls.")
+
+
+def marked_if_cut_off(turn: Turn, reply: Json, cap: int | None, endpoint: Endpoint) -> Turn:
+    """Return `turn`, as a CutOffTurn if it reached a limit with no call. `cap` is the one sent."""
+    reasons = {*map(str, _stop_reasons(reply))}
+    is_context_full = "model_context_window_exceeded" in reasons
+    if turn.calls or not (is_context_full or reasons & _LENGTH_REASONS):
+        return turn
+    is_ours = cap is not None and turn.usage.output_tokens >= cap
+    # Ollama has no limit on output but the context, and Anthropic none but ours.
+    is_context_full |= APIS[endpoint.api].sets_context and not is_ours
+    if is_context_full:
+        reason = f"The model's context filled up before it made a call. {_more_context(endpoint)}"
+    elif is_ours or (cap and APIS[endpoint.api].output_limit):
+        reason = (
+            f"The model used all {cap:,} tokens that lockedroom allowed its reply, and made no "
+            "call. Raise any --max-tokens, ask a narrower question, or use another model."
+        )
+    else:
+        reason = (
+            f"The server cut the model's reply off after {turn.usage.output_tokens:,} tokens, "
+            "before any call. Raise its limit on output, or its context length."
+        )
+    return CutOffTurn(**dict(turn), reason=reason, is_context_full=is_context_full)
+
+
+def _more_context(endpoint: Endpoint) -> str:
+    remedy = "Raise the server's context length"
+    if APIS[endpoint.api].sets_context:
+        remedy = f"Set {OLLAMA_CONTEXT_VARIABLE} above {endpoint.context}"
+    return f"{remedy}, or use a model with a larger context."
+
+
+def _stop_reasons(reply: Json) -> list[Any]:
+    return [
+        _first(reply.get("choices")).get("finish_reason"),
+        _first(reply.get("incomplete_details")).get("reason"),
+        reply.get("stop_reason"),
+        reply.get("done_reason"),
+    ]
 
 
 def may_refuse_pictures(error: ModelError) -> bool:
@@ -181,15 +241,10 @@ def _refused_part(patterns: Mapping[str, str], words: str) -> str | None:
 def _refusal(reply: Json) -> str | None:
     """Return what a reply says about being refused, in any of the APIs, or None if it was not."""
     choice = _first(reply.get("choices"))
-    reasons = (
-        choice.get("finish_reason"),
-        _first(reply.get("incomplete_details")).get("reason"),
-        reply.get("stop_reason"),
-    )
     output = reply.get("output")
     parts = [_first(item).get("content") for item in output] if isinstance(output, list) else []
     said = [_first(part).get("refusal") for part in (choice.get("message"), *parts)]
-    filtered = [reason for reason in reasons if _FILTERED.match(str(reason))]
+    filtered = [reason for reason in _stop_reasons(reply) if _FILTERED.match(str(reason))]
     return next((str(words) for words in said + filtered if words), None)
 
 
@@ -209,6 +264,12 @@ def _details(body: Any) -> Json:
     if isinstance(body, dict):
         return _details(body["error"]) if body.get("error") else body
     return {"message": str(body)}
+
+
+def _retry_delay(details: Json) -> float | None:
+    """Return the wait that Gemini puts in an error's body."""
+    found = re.search(r'"retryDelay": "(\d+(\.\d+)?)s"', dumps(details))
+    return float(found[1]) if found else None
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

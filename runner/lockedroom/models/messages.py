@@ -13,9 +13,7 @@ from lockedroom.models.providers import Endpoint
 from lockedroom.records.results import Part, Picture
 from lockedroom.records.turns import Turn, Usage
 
-# The API requires a limit, which thinking counts against. The SDK wants streaming above 21,333.
-OUTPUT_LIMIT = 16_000
-# For a model that refuses OUTPUT_LIMIT.
+# The API requires a limit. This is for a model that refuses the usual one.
 LOW_OUTPUT_LIMIT = 4096
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 
@@ -46,7 +44,7 @@ def request(messages: Sequence[Message], tools: Sequence[ToolSpec], endpoint: En
 
 def optional(endpoint: Endpoint, cap: int | None) -> dict[str, Json]:
     return {
-        "cap": {"max_tokens": cap or OUTPUT_LIMIT},
+        "cap": {"max_tokens": cap},
         # At the top level it marks the last block, so each step reads the one before from cache.
         "cache": {"cache_control": {"type": "ephemeral"}},
         "thinking": {"thinking": {"type": "adaptive"}},

@@ -46,6 +46,8 @@ class Provider:
     signs_reasoning_details: str | None = None
     #: A pattern for the models whose prompts it caches only when asked.
     caches_on_request: str | None = None
+    #: It takes only some of JSON Schema's keywords.
+    needs_basic_schemas: bool = False
     fetch_command: str | None = None
     #: Shown when one of its models is used through another API than `api`.
     other_api_warning: str | None = None
@@ -93,6 +95,7 @@ PROVIDERS = {
         url_from_environment=_url_in("GOOGLE_GEMINI_BASE_URL", "/v1beta/openai"),
         seller="google",
         signs_calls=".*",
+        needs_basic_schemas=True,
     ),
     "anthropic": Provider(
         "https://api.anthropic.com/v1",

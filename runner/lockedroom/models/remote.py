@@ -16,10 +16,12 @@ from lockedroom.common.settings import Api
 from lockedroom.common.text import well_formed
 from lockedroom.models import chat, ollama, prices, responses
 from lockedroom.models import messages as messages_api
+from lockedroom.models.apis import APIS
 from lockedroom.models.base import (
     CHARS_PER_TOKEN,
     TOKENS_PER_PICTURE,
     CannotSee,
+    CutOffTurn,
     Message,
     OutOfTime,
     ToolSpec,
@@ -27,11 +29,17 @@ from lockedroom.models.base import (
 )
 from lockedroom.models.calls import CallReader
 from lockedroom.models.clients import Client
-from lockedroom.models.failures import NotAccepted, Transient, may_refuse_pictures
+from lockedroom.models.failures import (
+    NotAccepted,
+    Transient,
+    marked_if_cut_off,
+    may_refuse_pictures,
+)
 from lockedroom.models.providers import Endpoint, public_address
 from lockedroom.models.rate_limit import RateLimiter, SharedRateLimiter
 from lockedroom.models.signatures import without_signed_reasoning
 from lockedroom.models.spending import estimate_usage
+from lockedroom.models.tool_schemas import OfferedTools
 from lockedroom.records.turns import Turn
 
 MAX_ATTEMPTS = 7
@@ -40,6 +48,8 @@ MAX_FIRST_CONTACT_ATTEMPTS = 2
 # Servers reject an output cap above the model's limit, so one is sent only for a budget this low.
 LARGEST_CAP_SENT = 4096
 SMALLEST_CAP_SENT = 16
+# The limit that follows a reply which spent a lower one on thinking.
+RAISED_OUTPUT_LIMIT = 32_000
 # The refused parts that the user would miss.
 LOSSES = {"cache": "prompt caching", "signatures": "the model's earlier reasoning"}
 
@@ -76,6 +86,7 @@ class RemoteModel:
         self._refused: set[str] = set()
         # How many messages, from the start, hold signatures that the server has refused.
         self._stale = 0
+        self._output_limit = APIS[endpoint.api].output_limit
 
     def respond(
         self,
@@ -86,15 +97,16 @@ class RemoteModel:
         tokens: int | None,
     ) -> Turn:
         deadline = time.monotonic() + seconds
-        is_low = tokens is not None and tokens <= LARGEST_CAP_SENT
-        cap = max(tokens or 0, SMALLEST_CAP_SENT) if is_low else None
+        cap = self._output_limit
+        if tokens is not None and tokens <= (cap or LARGEST_CAP_SENT):
+            cap = max(tokens, SMALLEST_CAP_SENT)
         body = self._encode(messages, tools, cap)
         while True:
             try:
                 with timed("model_call", model=self._endpoint.model) as event:
-                    turn = self._request_with_retries(body, messages, deadline)
+                    turn, reply = self._request_with_retries(body, messages, deadline)
                     event["tokens"] = turn.usage.total_tokens
-                return turn
+                return self._finished(self._offered(tools).as_meant(turn), reply, cap)
             except NotAccepted as error:
                 self._refused.add(error.part)
                 if error.part == "signatures":
@@ -108,13 +120,34 @@ class RemoteModel:
     def close(self) -> None:
         self._client.close()
 
+    def _finished(self, turn: Turn, reply: Json, cap: int | None) -> Turn:
+        turn = marked_if_cut_off(
+            turn, reply, None if "cap" in self._refused else cap, self._endpoint
+        )
+        if isinstance(turn, CutOffTurn) and self._output_limit and not turn.is_context_full:
+            self._output_limit = RAISED_OUTPUT_LIMIT
+        return turn
+
+    def _offered(self, tools: Sequence[ToolSpec]) -> OfferedTools:
+        endpoint = self._endpoint
+        # These models keep their rules behind any server.
+        is_gemini = endpoint.quirks.needs_basic_schemas or endpoint.model_matches("gemini")
+        return OfferedTools(
+            tools,
+            basic=is_gemini or "keywords" in self._refused,
+            plain_names=APIS[endpoint.api].needs_plain_names or endpoint.model_matches("claude"),
+        )
+
     def _encode(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], cap: int | None
     ) -> bytes:
         """Build a request, without whatever the server has refused so far."""
-        endpoint = self._endpoint
-        accepted = [self._accepted(message, index) for index, message in enumerate(messages)]
-        fields = {"model": endpoint.model, **self._dialect.request(accepted, tools, endpoint)}
+        endpoint, offered = self._endpoint, self._offered(tools)
+        accepted = [offered.as_sent(self._accepted(each, n)) for n, each in enumerate(messages)]
+        fields = {
+            "model": endpoint.model,
+            **self._dialect.request(accepted, offered.specs, endpoint),
+        }
         for part, optional in self._dialect.optional(endpoint, cap).items():
             if part not in self._refused:
                 fields |= optional
@@ -130,7 +163,7 @@ class RemoteModel:
 
     def _request_with_retries(
         self, body: bytes, messages: Sequence[Message], deadline: float
-    ) -> Turn:
+    ) -> tuple[Turn, Json]:
         def should_stop(state: tenacity.RetryCallState) -> bool:
             attempts = MAX_ATTEMPTS if self._client.has_answered else MAX_FIRST_CONTACT_ATTEMPTS
             too_late = time.monotonic() + state.upcoming_sleep >= deadline
@@ -159,7 +192,9 @@ class RemoteModel:
             self._limiter.hold(state.upcoming_sleep)
         log.warning(f"{_failure(state)} Trying again in {state.upcoming_sleep:.0f} s.")
 
-    def _attempt(self, body: bytes, messages: Sequence[Message], deadline: float) -> Turn:
+    def _attempt(
+        self, body: bytes, messages: Sequence[Message], deadline: float
+    ) -> tuple[Turn, Json]:
         address = public_address(self._endpoint.url)
         while delay := self._limiter.delay():
             if time.monotonic() + delay > deadline:
@@ -186,7 +221,7 @@ class RemoteModel:
             turn.usage = estimate_usage(read, len(written))
         turn.usage.cost = prices.cost_of(turn.usage, self._endpoint)
         self._limiter.charge(turn.usage)
-        return turn
+        return turn, reply
 
     def _post(self, body: bytes, deadline: float) -> Any:
         """Send the request, and raise OutOfTime at the deadline.

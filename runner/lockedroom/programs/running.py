@@ -20,7 +20,7 @@ from lockedroom.common.logs import log
 from lockedroom.common.settings import WORKSPACE, RunSettings, deadline_message
 from lockedroom.common.text import well_formed
 from lockedroom.documents.catalog import Sources
-from lockedroom.gateway.allowance import Allowance
+from lockedroom.gateway.allowance import Allowance, overspending
 from lockedroom.gateway.replies import object_in
 from lockedroom.gateway.server import Gateway
 from lockedroom.gateway.upstream import Upstream
@@ -28,6 +28,7 @@ from lockedroom.models import prices, providers
 from lockedroom.models.apis import APIS
 from lockedroom.models.providers import Endpoint
 from lockedroom.models.secrets import real_keys
+from lockedroom.models.spending import Spending
 from lockedroom.programs.checking import check_patch
 from lockedroom.programs.job import Job
 from lockedroom.programs.outcome import CheckResult, ProgramOutcome
@@ -199,6 +200,10 @@ class _Program:
         deadline: float,
     ) -> ProgramOutcome:
         trace, task = self.run.trace, self.run.spec.task
+        settings = self.run.spec.settings
+        # Before the judge's request, which may go over.
+        overspent = overspending(Spending(settings.max_tokens, settings.max_cost, trace.usage))
+        reason = overspent or reason
         problems = [verdict] if isinstance(verdict, str) else []
         if isinstance(verdict, dict):
             seconds = max(deadline - time.monotonic(), MIN_TIME_TO_VERIFY)
@@ -213,7 +218,7 @@ class _Program:
         lacks_verdict = self._wants_verdict and end.status != "accepted"
         return ProgramOutcome(
             **dict(Outcome.of(trace)),
-            succeeded=not (result.exit_code or check_failure or lacks_verdict),
+            succeeded=not (result.exit_code or overspent or check_failure or lacks_verdict),
             exit_code=result.exit_code,
             check=check,
             output=result.stderr.decode(errors="replace"),

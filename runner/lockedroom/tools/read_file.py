@@ -21,7 +21,7 @@ SMALLEST_PAGE = 8
 
 class ReadArguments(Arguments):
     path: str = Field(description=PATH_HELP)
-    offset: int = Field(default=0, ge=0, lt=1 << 53, description="A nextOffset, to read on.")
+    offset: int = Field(default=0, ge=0, le=(1 << 53) - 1, description="A nextOffset, to read on.")
 
 
 def read_tool(name: str, box: SandboxSession, page_size: int) -> Tool[ReadArguments]:

@@ -10,7 +10,7 @@ from lockedroom.common.jsonish import dumps
 from lockedroom.common.schemas import describe_errors, plain_schema, with_strings_parsed
 from lockedroom.common.settings import LIFETIME
 from lockedroom.common.text import counted
-from lockedroom.models.base import MAX_PICTURES, CannotSee, ToolSpec
+from lockedroom.models.base import MAX_PICTURES, CannotSee, CutOffTurn, ToolSpec
 from lockedroom.records.findings import Citation, Claim, Finding
 from lockedroom.records.results import Picture
 from lockedroom.records.turns import Turn
@@ -114,6 +114,8 @@ def judgement_tool(count: int) -> ToolSpec:
 
 def read_judgements(turn: Turn, count: int) -> list[_Judgement]:
     """Return one judgement for each claim, in order. Raises ModelError for any other reply."""
+    if isinstance(turn, CutOffTurn):
+        raise ModelError(f"The judge gave no findings, so nothing is accepted. {turn.reason}")
     if [call.name for call in turn.calls] != [SUBMIT_JUDGEMENT]:
         raise _out_of_form(f"It did not make one call of {SUBMIT_JUDGEMENT}.")
     if turn.calls[0].fault:
