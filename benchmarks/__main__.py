@@ -20,6 +20,7 @@ BENCHMARKS = [
     "searches",
     "evaluation",
     "review",
+    "signoff",
 ]
 
 for name in sys.argv[1:] or BENCHMARKS:

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from lockedroom.cases.manifest import load_manifest
+from lockedroom.reviews.questions import load_questions
 from tests.support.helpers import ROOT, cli, write_files
 from tests.support.scripted import answer, bash, call, reply
 
@@ -55,7 +56,11 @@ def test_python_example_runs(code, env):
 
 @pytest.mark.parametrize("code", blocks("toml"))
 def test_toml_example_loads(code, tmp_path):
-    assert load_manifest(write_files(tmp_path, {"case.toml": code}) / "case.toml").model_fields_set
+    path = write_files(tmp_path, {"case.toml": code}) / "case.toml"
+    if "[[column]]" in code:
+        assert load_questions(path).columns
+    else:
+        assert load_manifest(path).model_fields_set
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import json
 import shutil
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -12,8 +13,10 @@ from lockedroom.compare.results import Comparison
 from lockedroom.evaluation.store import read_results
 from lockedroom.records.events import EVENT_TYPES
 from lockedroom.records.trace import read_trace
+from lockedroom.reviews.store import read_table
+from lockedroom.reviews.view.live import LiveReview
 from lockedroom.runtime.work.store import SavedWork, work_folder
-from tests.support.helpers import ROOT, cli, events, results
+from tests.support.helpers import ROOT, cli, events, results, whole_lines
 
 SAMPLES = ROOT / "tests/formats"
 
@@ -31,7 +34,7 @@ def dumped(models):
     return [model.model_dump(mode="json", by_alias=True) for model in models]
 
 
-TRACES = sorted([*SAMPLES.glob("trace-*.jsonl"), *SAMPLES.glob("review-1/traces/*")])
+TRACES = sorted([*SAMPLES.glob("trace-*.jsonl"), *SAMPLES.glob("review-*/traces/*")])
 
 
 def test_samples_hold_every_kind_of_event():
@@ -83,6 +86,32 @@ def test_review_opens_and_asks_nothing_again(model, lost):
     questions = [cell["question"] for cell in stored[0]["cells"]]
     review("thornwood", questions=questions, each="timeline.md", out="out", **model.options)
     assert holds(results(), stored) and not model.requests
+
+
+def test_first_review_opens_for_signing_off_and_shows_an_edit_by_hand():
+    out = shutil.copytree(SAMPLES / "review-1", Path("out"))
+    path = out / "results.jsonl"
+    path.write_text(path.read_text().replace('"answer":"1"', '"answer":"2"'))
+    header, (row,) = read_table(out)
+    assert header.source == "thornwood"
+    assert [cell.status for cell in row.cells] == ["verified", "not_found", "edited"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lost", [[], ["results.jsonl"]], ids=["whole", "from its traces"])
+def test_typed_review_keeps_its_values_and_decisions(model, lost):
+    sample = SAMPLES / "review-2"
+    out = shutil.copytree(sample, Path("out"), ignore=shutil.ignore_patterns(*lost))
+    options = {"questions": SAMPLES / "review-2.toml", "each": "timeline.md", **model.options}
+    table = review("thornwood", out=out, **options)
+    assert holds(results()[0]["cells"], results(sample)[0]["cells"]) and not model.requests
+    assert holds(dumped(table.decisions), whole_lines(sample / "decisions.jsonl"))
+    live = LiveReview(out, "Bo")
+    assert [cell["labels"] for cell in live.row(live.version, 0)["cells"]] == [
+        ["verified", "confirmed"],
+        ["corrected"],
+        ["not found"],
+    ]
 
 
 def test_saved_work_opens_and_gives_its_patch(tmp_path, monkeypatch):

@@ -11,11 +11,13 @@ from openpyxl.utils.escape import unescape
 from rich.console import Console
 
 from lockedroom.common.errors import InputError
-from lockedroom.records.findings import Cell, Citation, Computation
+from lockedroom.records.columns import Column
+from lockedroom.records.findings import Cell, Citation, Claim, Computation
 from lockedroom.records.turns import Usage
 from lockedroom.reports.claims import UNJUDGED
 from lockedroom.reports.spreadsheet import CUT
-from lockedroom.reviews.reports import show_review, workbook, write_outputs
+from lockedroom.reviews.reports import files, show_review, workbook
+from lockedroom.reviews.signoff import SignOff
 from lockedroom.reviews.table import Review, Row
 
 LAW = "Which law governs?"
@@ -46,7 +48,15 @@ def review_of(*rows, questions=(LAW,)):
         for n, row in enumerate(rows)
     ]
     usage = Usage(input_tokens=1200, output_tokens=34)
-    return Review(case="deal", model="m", questions=list(questions), rows=rows, usage=usage)
+    columns = [q if isinstance(q, Column) else Column(question=q) for q in questions]
+    questions = [column.question for column in columns]
+    return Review(
+        case="deal", model="m", questions=questions, columns=columns, rows=rows, usage=usage
+    )
+
+
+def write_outputs(review, out):
+    files.write_outputs(SignOff(review), out)
 
 
 @pytest.fixture
@@ -65,7 +75,7 @@ def read_sheet(out, name):
 
 def printed(review, out, width=200):
     text = io.StringIO()
-    show_review(Console(file=text, width=width), review, out)
+    show_review(Console(file=text, width=width), review, [out / name for name in FILES])
     return text.getvalue()
 
 
@@ -78,7 +88,7 @@ def open_page(browser, out):
         write_outputs(review, out)
         address = (out / "review.html").as_uri()
         pages.append(page := browser.new_page(**options))
-        page.on("request", lambda request: request.url == address or faults.append(request.url))
+        page.on("request", lambda r: r.url.startswith(address) or faults.append(r.url))
         for event in ("console", "pageerror", "dialog"):
             page.on(event, faults.append)
         page.goto(address)
@@ -171,13 +181,17 @@ def test_csv_has_the_evidence_beside_each_answer(out):
         ("Q1 excerpt", EXCERPT),
         ("Q1 notes", f"Not judged: {UNJUDGED}"),
         ("unread parts", ""),
+        ("sha256", ""),
+        ("model", "m"),
+        ("date", ""),
     ]
     assert second["Q1 source"] == "(1) a.pdf, page 3\n(2) a.pdf [unsupported]"
     assert second["Q1 excerpt"].endswith("(2) [UNSUPPORTED] The model's quote: “Texas law”")
     assert second["Q1 notes"].splitlines() == [
         "The model said: Not found",
+        "Reason: A quote or a page could not be confirmed in the file.",
         "The model's remark (unchecked): Hm.",
-        "Source 2: Not in it.",
+        "Source 2: It could not be confirmed in the file.",
     ]
 
 
@@ -185,7 +199,7 @@ def test_csv_headings_are_unique_whatever_the_questions(out):
     questions = ["file", "Q1 status", "unread parts", "=A1", "'=A1"]
     write_outputs(review_of([cell(f"a{n}") for n in range(5)], questions=questions), out)
     (row,) = read_csv(out)
-    assert len(row) == 2 + 5 * 5
+    assert len(row) == 5 + 5 * 5
     headings = ["file", "file (2)", "Q1 status", "unread parts", "'=A1", "'=A1 (2)"]
     assert [row[heading] for heading in headings] == ["0.pdf", "a0", "a1", "a2", "a3", "a4"]
 
@@ -267,7 +281,8 @@ def test_failed_write_names_the_cause_and_keeps_the_old_files(out, monkeypatch):
     monkeypatch.setattr(zipfile.ZipFile, "write", fill_the_disk)
     with pytest.raises(InputError, match=r"out/review\.xlsx: No space left.*run the same command"):
         write_outputs(review_of(cell("new")), out)
-    assert {path.name: path.read_bytes() for path in out.iterdir()} == before
+    assert {path.name: path.read_bytes() for path in out.glob("review*")} == before
+    assert not list(out.glob(".draft*"))
 
 
 def test_review_with_no_rows_is_still_written(open_page, out):
@@ -304,29 +319,86 @@ def test_page_opens_a_passage_by_keyboard(open_page):
 
 
 @pytest.mark.parametrize(
-    "ordered",
+    ("kind", "ordered"),
     [
-        [
-            "($500)",
-            "-3",
-            "2.5%",
-            "$900",
-            "€1.200,50",
-            "$90,000",
-            "$1.2m",
-            "USD 2.5 million",
-            "None",
-        ],
-        ["10 business days", "Thirty (30) days", "6 weeks", "6 months", "1 year"],
-        ["9 May 2024", "2024-06-01", "June 30, 2024", "1st January 2025", "March 2025"],
-        ["clause 2", "Clause 10", "Éire", "France"],
+        ("amount", {"($500)": -500, "EUR 250.000": 250_000, "US $900,000": 9e5, "$1.2m": 12e5}),
+        ("date", {"9 May 2024": "2024-05-09", "1st January 2025": "2025-01-01"}),
+        ("yes_no", {"Never": False, "Always": True}),
+        ("choice", {"Small": "low", "Large": "high"}),
+        ("text", dict.fromkeys(["1 year", "6 weeks", "clause 2", "Clause 10", "Éire", "France"])),
     ],
 )
-def test_page_sorts_naturally_with_missing_answers_last(ordered, open_page):
-    page = open_page(review_of(cell(None, "not_found"), *map(cell, sorted(ordered)[::-1])))
-    for expected in (ordered, ordered[::-1]):
+def test_page_sorts_by_value_or_else_as_text_with_missing_answers_last(kind, ordered, open_page):
+    asked = Column(question=LAW, type=kind, choices=["low", "high"] if kind == "choice" else [])
+    cells = [cell(answer, value=value) for answer, value in reversed(ordered.items())]
+    refused = cell("Wrong", "unsupported", value=cells[0].value)
+    page = open_page(review_of(cell(None, "not_found"), refused, *cells, questions=[asked]))
+    for expected in (ordered, reversed(ordered)):
         page.get_by_role("columnheader", name=LAW).click()
-        assert column(page, 2) == [*expected, "Not found"]
+        assert column(page, 2) == [*expected, "The model said: “Wrong”", "Not found"]
+
+
+def test_page_keeps_its_sort_and_filters_on_reload_and_back(open_page):
+    cells = [
+        cell("São Paulo"),
+        cell("SAO\u00a0PAULO 2"),
+        cell("Sao Paulo", "unsupported"),
+        cell("X"),
+    ]
+    page = open_page(review_of(*cells))
+    page.get_by_role("searchbox").fill("Sao Paulo")
+    page.get_by_role("button", name="3 verified").click()
+    for _ in range(2):
+        page.get_by_role("columnheader", name="File").press("Enter")
+    assert column(page, 1) == (before := ["1.pdf", "0.pdf"])
+    page.reload()
+    assert column(page, 1) == before and page.locator("[aria-sort]").count() == 1
+    page.goto("about:blank")
+    page.go_back()
+    assert column(page, 1) == before and page.get_by_label("Status").input_value() == "verified"
+
+
+def test_page_prints_its_table_with_a_cell_open(open_page):
+    page = open_page(review_of(cell("Ohio")))
+    page.locator("td").click()
+    page.emulate_media(media="print")
+    assert page.locator("td").is_visible() and not page.locator("dialog").is_visible()
+
+
+def test_a_cell_with_an_unbacked_figure_is_not_counted_as_verified(out):
+    write_outputs(review_of(cell("$500", unbacked_figures=["$500"])), out)
+    assert read_csv(out)[0]["Q1 status"] == "unbacked figure"
+    assert ("verified", 0) in [line[:2] for line in read_sheet(out, "Legend").values]
+
+
+@pytest.mark.parametrize(
+    ("source", "file", "shown"),
+    [
+        ("/case-text/x/a.pdf.txt", "x/a.pdf", "x/a.pdf"),
+        ("a.pdf.txt", "a.pdf", "a.pdf"),
+        ("/case-files/a.pdf.txt", "a.pdf.txt", "a.pdf.txt"),
+        ("/case-text/a.zip/b.txt.txt", "a.zip", "a.zip/b.txt"),
+        ("a.zip/b.txt", "a.zip", "a.zip/b.txt"),
+    ],
+)
+def test_sources_have_the_names_that_the_reader_knows(source, file, shown, out):
+    write_outputs(review_of(cell("Ohio", citations=[quote(source=source, file=file)])), out)
+    assert read_csv(out)[0]["Q1 source"] == f"{shown}, page 3"
+
+
+def test_the_reader_gets_the_judges_reason_and_nothing_that_was_meant_for_the_model(out):
+    order = "Copy one unbroken passage exactly."
+    false_quote = FALSE_QUOTE.model_copy(update={"reason": order})
+    ruled = Claim(text="Ohio", finding="contradicted", reason="It says Utah.", judged=True)
+    review = review_of(
+        cell("Texas", "unsupported", reason=order, citations=[false_quote]),
+        cell("Ohio", "unsupported", reason=order, claims=[ruled], judged=True),
+    )
+    write_outputs(review, out)
+    texts = [(out / name).read_text() for name in ("review.csv", "review.html")]
+    texts.append(str(list(read_sheet(out, "Evidence").values)))
+    assert all("contradicted. It says Utah." in text for text in texts)
+    assert not any(order in text for text in [*texts, printed(review, out)])
 
 
 def test_page_filters_by_text_status_question_and_attention(open_page):
@@ -345,7 +417,7 @@ def test_page_filters_by_text_status_question_and_attention(open_page):
     page.get_by_label("Status").select_option("not found")
     page.get_by_label("Question to filter on").select_option("2")
     assert column(page, 1) == ["0.pdf"]
-    page.get_by_role("searchbox").fill("Ohio")
+    page.get_by_role("searchbox").fill("0.pdf")
     assert page.get_by_text("No row matches.").is_visible()
 
 

@@ -15,7 +15,7 @@ from lockedroom.documents import extraction
 from tests.support.documents import pdf
 from tests.support.helpers import LOCKEDROOM, cli, eventually, results, write_files
 from tests.support.reviewer import entry, first_result, not_found, questions_in, reviewer, submit
-from tests.support.scripted import Raw, answer, bash
+from tests.support.scripted import Raw, answer, bash, judgement, put_to_judge
 
 pytestmark = pytest.mark.slow
 
@@ -97,6 +97,42 @@ def test_only_what_is_new_is_run(ask, leases, model):
     assert ask("Rent?", "Tenant?")["a.txt"] == ["not_found", "Cy Twombly"]
     assert [files for files, _ in asked(model)] == [["/case-files/a.txt"], ["/case-files/b.txt"]]
     assert [row["file"] for row in results()] == ["a.txt", "b.txt", "old/a.txt"]
+
+
+def test_a_value_is_judged_and_a_column_is_asked_again_if_its_type_changes(leases, model):
+    def rent(instructions, column):
+        model.requests.clear()
+        Path("q.toml").write_text(f'{instructions}\n[[column]]\nquestion = "Rent?"\n{column}')
+        table = review(leases, questions="q.toml", each="/a.txt", out="out", **model.options)
+        return table.rows[0].cells[0]
+
+    quoted = entry(1, "USD 900 a month", "a.txt", "Rent: USD 900 a month", value=900)
+    model.always = submit(quoted | {"currency": "USD"})
+    assert rent("", "").value is None
+    assert rent("", 'type = "amount"').value == 900 and len(model.requests) == 1
+    assert rent("", 'type = "amount"\nlabel = "Rent"').currency == "USD" and not model.requests
+    (trace,) = (path for path in Path("out/traces").iterdir() if '"amount"' in path.read_text())
+    assert json.loads(cli("replay", trace, "--json").stdout)["status"] == "accepted"
+
+    model.always = submit(quoted | {"currency": "EUR"})
+    model.judge = lambda _: judgement("contradicted")
+    assert rent('instructions = "We act for Ada."', 'type = "amount"').status == "unsupported"
+    (claim,) = put_to_judge(model.judged[-1])["claims"]
+    assert "EUR 900" in claim["text"] and "We act for Ada." in claim["question"]
+    assert "We act for Ada." in model.requests[0]["messages"][0]["content"]
+    assert rent("", 'type = "amount"').currency == "USD" and not model.requests
+
+
+def test_an_answer_edited_by_hand_is_kept_and_is_never_verified(ask, leases, model):
+    ask("Tenant?")
+    path = Path("out/results.jsonl")
+    path.write_text(path.read_text().replace("Bo Diddley", "Bo Derek"))
+    for _ in range(2):
+        assert ask("Tenant?") == {"a.txt": ["Ada Lovelace"], "old/a.txt": ["edited"]}
+        assert ask.table.rows[1].cells[0].answer == "Bo Derek" and not model.requests
+    write_files(leases, {"old/a.txt": "Tenant: Cy Twombly\n"})
+    assert ask("Tenant?")["old/a.txt"] == ["Cy Twombly"]
+    assert "to “Bo Derek” [stale: the file has changed]" in Path("out/review.csv").read_text()
 
 
 def test_what_is_taken_out_and_put_back_is_not_paid_for_again(ask, model):

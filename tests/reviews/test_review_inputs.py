@@ -9,17 +9,28 @@ from lockedroom.cases import open_case
 from lockedroom.cases.parts import open_part
 from lockedroom.cases.scan import UNREADABLE
 from lockedroom.common.settings import SandboxSettings
+from lockedroom.records.columns import Column
 from lockedroom.reviews import rows
 from lockedroom.reviews.questions import load_questions
 from tests.support.helpers import SAVED_AS, write_files
 
 QUESTIONS = ["Who is the café's tenant, if any?", 'What does "Fee" mean?', "# of renewals"]
+COLUMN = '[[column]]\nquestion = "A?"\n'
+
+
+@pytest.mark.parametrize("encode", SAVED_AS.values(), ids=SAVED_AS)
+def test_typed_columns_in_any_encoding(tmp_path, encode):
+    text = f'instructions = "We act for the café\'s buyer."\n{COLUMN}label = "Cap"\ntype = "amount"'
+    (tmp_path / "q.toml").write_bytes(encode(text))
+    loaded = load_questions(tmp_path / "q.toml")
+    assert loaded.instructions == "We act for the café's buyer."
+    assert loaded.columns == [Column(question="A?", label="Cap", type="amount")]
 
 
 @pytest.mark.parametrize("encode", SAVED_AS.values(), ids=SAVED_AS)
 def test_questions_in_any_encoding(tmp_path, encode):
     (tmp_path / "q.txt").write_bytes(encode("\n".join(QUESTIONS)))
-    assert load_questions(tmp_path / "q.txt") == QUESTIONS
+    assert [each.question for each in load_questions(tmp_path / "q.txt").columns] == QUESTIONS
 
 
 @pytest.mark.parametrize(
@@ -34,7 +45,7 @@ def test_questions_in_any_encoding(tmp_path, encode):
 )
 def test_questions_as_people_lay_them_out(tmp_path, layout):
     (tmp_path / "q.txt").write_text(layout.format(*QUESTIONS))
-    assert load_questions(tmp_path / "q.txt") == QUESTIONS
+    assert [each.question for each in load_questions(tmp_path / "q.txt").columns] == QUESTIONS
 
 
 @pytest.mark.parametrize(
@@ -46,6 +57,14 @@ def test_questions_as_people_lay_them_out(tmp_path, layout):
         ("q.txt", "a," * 100_000 + "a", "more than 2,000 characters"),
         ("q.txt", "{\\rtf1 Who?}", r"not plain text \(RTF\). Save it as .txt"),
         ("q.csv", '"Who, if any?",Remarks', "has several columns"),
+        ("q.toml", "[[column]]\nquestion = “Who?”", "not valid TOML.*line 2.*straight quotes"),
+        ("q.toml", 'instructions = "x"', "holds no question"),
+        ("q.txt", '[[columns]]\nquestion = "A?"', "columns: Extra inputs"),
+        ("q.toml", '[[column]]\nlabel = "A"', r"column\[0\].question: Field required"),
+        ("q.toml", COLUMN + 'type = "money"', "type: Input should be 'text', 'amount'"),
+        ("q.toml", COLUMN + 'type = "choice"\nchoices = ["a", "A"]', "two or more different"),
+        ("q.toml", COLUMN + 'choices = ["a", "b"]', 'Add type = "choice"'),
+        ("q.toml", COLUMN + '[[column]]\nquestion = "B?"\nlabel = "A?"', "same label"),
         ("q.docx", "PK", r"not plain text \(Word\)"),
     ],
     ids=lambda value: value[:20],

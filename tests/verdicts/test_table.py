@@ -5,6 +5,7 @@ import pytest
 from lockedroom.cases import open_case
 from lockedroom.common.settings import RunSettings
 from lockedroom.documents.collecting import open_sources
+from lockedroom.records.columns import Column
 from lockedroom.verdicts.recomputing import make_verifier
 from lockedroom.verdicts.tasks.review import WITHDRAWN, make_review_task
 from tests.support.helpers import write_files
@@ -20,13 +21,13 @@ def check(tmp_path):
     """Submit each list of answers in turn, and return the last verification."""
     files = {"lease.txt": "The rent is USD 900 a month.\nThe term is 24 months.\n"}
 
-    def check(*submissions, **options):
+    def check(*submissions, columns=None, **options):
         settings, verification = RunSettings.of(options), None
         with (
             open_case(write_files(tmp_path / "case", files), settings) as case,
             open_sources(case, settings) as sources,
         ):
-            task = make_review_task({1: "Rent?", 2: "Term?"}, case)
+            task = make_review_task({1: "Rent?", 2: "Term?"}, case, columns)
             verifier = make_verifier(sources, task, settings)
             for answers in submissions:
                 verification = verifier.verify({"answers": answers}, earlier=verification)
@@ -127,3 +128,34 @@ def test_a_computation_alone_is_reproduced(check):
     counted = entry(2, 2, computations=[{"command": "grep -c . lease.txt", "output": "2"}])
     done = check([RENT, counted])
     assert statuses(done) == {1: "verified", 2: "reproduced"} and done.cells[2].answer == "2"
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "expected"),
+    [
+        ("amount", {"value": 900.0, "currency": "usd"}, (900, "USD")),
+        ("amount", {"value": None}, (None, None)),
+        ("number", {"value": "900", "currency": "USD"}, (900, None)),
+        ("yes_no", {"value": True}, (True, None)),
+        ("choice", {"value": "monthly"}, ("Monthly", None)),
+        ("text", {"value": {"not": "asked for"}}, (None, None)),
+        ("amount", {}, "Add `value`"),
+        ("amount", {"value": 900}, "Add `currency`"),
+        ("amount", {"value": 9000, "currency": "USD"}, "No evidence backs these figures: 9000"),
+        ("amount", {"value": True, "currency": "USD"}, "must be a number"),
+        ("number", {"value": 10**400}, "must be a number"),
+        ("number", {"answer": None, "value": 900}, "a value and no answer"),
+        ("date", {"value": "1 May 2024"}, "YYYY-MM-DD"),
+        ("date", {"value": "2024-05-01"}, "No evidence backs these figures: 2024-05-01"),
+        ("yes_no", {"value": 1}, "true for yes"),
+        ("choice", {"value": "Daily"}, 'one of "Monthly", "Weekly"'),
+    ],
+)
+def test_a_value_is_checked_with_its_answer(check, kind, given, expected):
+    choices = ["Monthly", "Weekly"] if kind == "choice" else []
+    columns = {1: Column(question="Rent?", type=kind, choices=choices)}
+    cell = check([RENT | given, TERM], columns=columns).cells[1]
+    if isinstance(expected, str):
+        assert cell.status == "unsupported" and expected in cell.reason
+    else:
+        assert (cell.status, cell.value, cell.currency) == ("verified", *expected)

@@ -31,6 +31,8 @@ _OF_EACH_QUESTION = {
     "kind",
     "question",
     "questions",
+    "columns",
+    "instructions",
     "text",
     "verdict_schema",
     "replayed",
@@ -102,6 +104,8 @@ class RunSpec:
             given_as_code=list(self.given_as_code),
             program=list(self.program),
             questions=dict(self.task.questions),
+            columns=dict(self.task.columns),
+            instructions=self.task.instructions,
             text=self.task.text,
         )
 

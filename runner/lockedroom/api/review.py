@@ -29,7 +29,8 @@ def review(
 
     Args:
         case: A folder, an archive or a file.
-        questions: A list of questions, or the path of a file with one on each line.
+        questions: A list of questions, the path of a file with one on each line, or the path of a
+            TOML file of typed columns.
         out: The review's folder.
         each: Make a row of each file or folder that matches this pattern, such as `deals/*`.
         jobs: How many rows to run at a time.
@@ -45,4 +46,4 @@ def review(
     """
     given: dict[str, Any] = dict(options)
     batch = Batch(Path(out).expanduser(), jobs, total_tokens, ray, given.pop("max_cost", None))
-    return run_review(case, questions, each, batch, given)
+    return run_review(case, questions, each, batch, given)[0]

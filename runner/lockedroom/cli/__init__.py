@@ -10,7 +10,7 @@ from lockedroom.cli.startup import tune_interpreter
 
 # Each has a module of its name in this package.
 COMMANDS = """
-    investigate review verify run exec work compare replay report export
+    investigate review view verify run exec work compare replay report export
     eval generate check mcp doctor install cache
 """
 

@@ -13,7 +13,7 @@ from lockedroom.evaluation.page import evaluation_page
 from lockedroom.records.trace import read_trace
 from lockedroom.reports.html.page import render
 from lockedroom.reports.html.trace import trace_page
-from lockedroom.reviews.reviewer import KIND
+from lockedroom.reviews.store import KIND
 
 REVIEW_HEADER = f"{KIND}.json"
 

@@ -10,7 +10,10 @@ from lockedroom.cli.conventions import NOT_ACCEPTED, print_json, subcommand
 @subcommand()
 @flags.case_argument()
 @click.option(
-    "--questions", type=flags.FILE, required=True, help="A text file with one question per line."
+    "--questions",
+    type=flags.FILE,
+    required=True,
+    help="A text file with one question per line, or a TOML file of typed columns.",
 )
 @flags.out_folder("review")
 @click.option(
@@ -39,7 +42,8 @@ def review(
     """Ask every question of every file, and make a table.
 
     Each row has a sandbox that sees only its files, and each cell is checked separately. Run the
-    same command again to resume, or to add new files and questions.
+    same command again to resume, or to add new files and questions. Then check and sign off
+    the answers with `lockedroom view`.
     """
     from lockedroom.batch.runner import Batch
     from lockedroom.reports.terminal import open_console
@@ -47,10 +51,10 @@ def review(
     from lockedroom.reviews.reviewer import run_review
 
     batch = Batch(out, jobs, total_tokens, ray, max_cost)
-    table = run_review(case, questions, each, batch, flags.given(options))
+    table, written = run_review(case, questions, each, batch, flags.given(options))
     if as_json:
         print_json(table.model_dump(mode="json"))
-    show_review(open_console(stderr=as_json), table, out)
+    show_review(open_console(stderr=as_json), table, written)
     batch.raise_failures()
     if batch.used_up:
         click.echo(f"{batch.used_up} was reached. Raise it to go on.", err=True)

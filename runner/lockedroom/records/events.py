@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from lockedroom.common.jsonish import Json
+from lockedroom.records.columns import Column
 from lockedroom.records.environment import CaseIdentity, ShellIdentity, Unread
 from lockedroom.records.findings import Findings, Ruling
 from lockedroom.records.results import Picture, ToolResult
@@ -44,6 +45,9 @@ class StartEvent(Event):
     program: list[str] = []
     #: For a row of a review: its questions, by number.
     questions: dict[int, str] = {}
+    #: Those of them that have a type, and what the user says about the whole table.
+    columns: dict[int, Column] = {}
+    instructions: str | None = None
     #: For a fact check: the text that is checked.
     text: str | None = None
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from lockedroom.common.jsonish import Json
+from lockedroom.records.columns import Value
 from lockedroom.records.results import Picture
 
 
@@ -154,7 +155,7 @@ class Findings(Evidence):
 
 
 CellStatus = Literal[
-    "verified", "reproduced", "not_found", "unsupported", "unread", "failed", "pending"
+    "verified", "reproduced", "not_found", "unsupported", "unread", "failed", "pending", "edited"
 ]
 
 
@@ -165,16 +166,24 @@ class Cell(Findings):
     #: verified: every quote is in the row's files. reproduced: it rests on computations alone, and
     #: they print the same again. not_found: the files have no answer, by the host's searches or a
     #: whole reading. unsupported: its evidence is missing or failed, or the judge refused it.
-    #: unread: no answer was
-    #: found, but some or all of the row has no text. failed: the run ended without an answer.
-    #: pending: it has not been asked yet.
+    #: unread: no answer was found, but some or all of the row has no text. failed: the run ended
+    #: without an answer. pending: it has not been asked yet. edited: a person changed it in
+    #: results.jsonl, so no check applies to it.
     status: CellStatus
     #: Rely on it only if the status is `verified` or `reproduced`.
     answer: str | None = None
+    #: In a typed column, unless the answer has no single value, as "Unlimited" has none.
+    value: Value | None = None
+    #: An amount's ISO code.
+    currency: str | None = None
     #: Why the status is `unsupported`, `unread`, `failed` or `pending`, or else a warning.
     reason: str | None = None
-    #: The model's own remarks, which are not checked.
+    #: The model's own remarks, which are checked with the answer.
     explanation: str | None = None
+    #: Stands for the column's type and the table's instructions, when it was asked with any.
+    variant: str | None = None
+    #: Tells whether a person has changed it since it was written.
+    checksum: str | None = None
 
     @property
     def is_accepted(self) -> bool:

@@ -1,13 +1,11 @@
 """Filling a review's table: working out which cells are missing, and running only those."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import BaseModel
+from typing import Any
 
 from lockedroom.agent.investigation import HOW_TO_NAME_A_MODEL
 from lockedroom.batch.folder import (
@@ -15,7 +13,6 @@ from lockedroom.batch.folder import (
     OutputFolder,
     changed_keys,
     read_header,
-    read_results,
     require_outside,
     trace_with_steps,
 )
@@ -27,28 +24,26 @@ from lockedroom.cases.parts import Part
 from lockedroom.common import progress
 from lockedroom.common.declarations import Trait
 from lockedroom.common.errors import InputError
-from lockedroom.common.jsonish import Json
 from lockedroom.common.settings import RunSettings, flag_of, settings_with
 from lockedroom.common.stored import upgraded, with_checks_of
 from lockedroom.common.text import shorten, well_formed
 from lockedroom.documents.extraction import extract_ahead
 from lockedroom.models.providers import Endpoint
+from lockedroom.records.columns import Column
 from lockedroom.records.environment import Unread
+from lockedroom.records.events import StartEvent
 from lockedroom.records.findings import Cell, CellStatus
 from lockedroom.records.turns import Usage
-from lockedroom.reviews.questions import QuestionSource, is_path, load_questions
+from lockedroom.reviews.decisions import DecisionLog, now
+from lockedroom.reviews.questions import Questions, QuestionSource, is_path, load_questions
 from lockedroom.reviews.reports.files import write_outputs
-from lockedroom.reviews.rows import find_rows
+from lockedroom.reviews.rows import find_rows, hashes_of
+from lockedroom.reviews.signoff import SignOff, replaced_edits
+from lockedroom.reviews.store import KIND, Header, add_checksums, cell_for, read_rows, review_of
 from lockedroom.reviews.table import Review, Row
+from lockedroom.verdicts.tasks import task_recorded_in
+from lockedroom.verdicts.tasks.question import Task
 from lockedroom.verdicts.tasks.review import make_review_task
-
-KIND = "review"
-NOT_ASKED = "The review stopped before this was answered. The same command goes on."
-
-
-class Header(BaseModel):
-    format: Literal[1] = 1
-    settings: Json
 
 
 @dataclass(frozen=True)
@@ -67,17 +62,21 @@ class Reviewer:
         self,
         case: Case,
         parts: Sequence[Part],
-        questions: Sequence[str],
+        questions: Questions,
         settings: RunSettings,
         folder: OutputFolder,
     ) -> None:
-        self._case, self._parts, self._questions = case, parts, list(questions)
+        self._case, self._parts, self._questions = case, parts, questions
         self._settings, self._folder = settings, folder
         earlier = read_header(folder.path, KIND, Header)
         # While a review runs, a row's later line replaces its earlier one.
-        stored = {(row.file, row.digest): row for row in read_results(folder.path, Row)}
-        header = Header(
-            settings=settings.model_dump(include=set(settings_with(Trait.FIXED_IN_REVIEW)))
+        stored = {(row.file, row.digest): row for row in read_rows(folder.path)}
+        self._header = header = Header(
+            settings=settings.model_dump(include=set(settings_with(Trait.FIXED_IN_REVIEW))),
+            case=case.identity.name,
+            source=well_formed(case.identity.source),
+            columns=questions.columns,
+            instructions=questions.instructions,
         )
         header.settings["extract"] = settings.extract is not False
         changed = changed_keys(upgraded(earlier.settings), header.settings) if earlier else []
@@ -89,16 +88,12 @@ class Reviewer:
             self._row_for(part, stored.get((well_formed(part.path), part.digest or "")))
             for part in parts
         ]
+        for decision in replaced_edits(stored.values(), self._rows):
+            DecisionLog(folder.path).append(decision)
 
-    @property
     def table(self) -> Review:
-        return Review(
-            case=self._case.identity.name,
-            model=self._settings.model,
-            questions=self._questions,
-            rows=self._rows,
-            usage=sum((usage for row in self._rows for usage in row.runs.values()), Usage()),
-        )
+        """Return the table with people's decisions, which may have been added to meanwhile."""
+        return review_of(self._header, self._rows, DecisionLog(self._folder.path).read())
 
     def fill(self, batch: Batch, endpoint: Endpoint, judge: Endpoint | None) -> None:
         """Run what is missing. However it ends, results.jsonl then has one line for each row."""
@@ -128,16 +123,18 @@ class Reviewer:
         assert part.digest
         row = Row(file=well_formed(part.path), digest=part.digest, cells=[])
         row.unread = list(map(well_formed, part.left_out))
-        kept: dict[str, Cell] = {}
-        if stored:
-            row.runs = stored.runs
-            kept = {cell.question: cell for cell in stored.cells if _is_final(cell)}
-            # With no cell kept, new runs report what is unread. An unread file may be gone.
-            row.unread += [each for each in stored.unread if kept and _is_of(part, each)]
-        status: CellStatus = "pending" if part.files else "unread"
-        for question in self._questions:
-            cell = kept.get(question) or Cell(question=question, status=status, reason=NOT_ASKED)
+        row.sha256 = hashes_of(self._case, part)
+        final = [cell for cell in stored.cells if _is_final(cell)] if stored else []
+        for column in self._questions.columns:
+            cell = cell_for(column, self._questions.instructions, final)
+            if not part.files and cell.status == "pending":
+                cell.status = "unread"
             row.cells.append(_unless_unread(cell, _left_out(part)))
+        if stored:
+            row.runs, row.date = stored.runs, stored.date
+            # With no cell kept, new runs report what is unread. An unread file may be gone.
+            row.unread += [each for each in stored.unread if final and _is_of(part, each)]
+        add_checksums(row)
         return row
 
     def _assignments(self, endpoint: Endpoint, judge: Endpoint | None) -> Iterator[_Assignment]:
@@ -147,34 +144,43 @@ class Reviewer:
             traces[path.stem.rpartition("-")[0]].append(path)
         for part, row in zip(self._parts, self._rows, strict=True):
             # An unsupported answer may be corrected by its run, if that has a larger budget now.
-            missing = {c.question for c in row.cells if c.status in ("pending", "unsupported")}
-            pending = {cell.question for cell in row.cells if cell.status == "pending"}
+            missing = [cell for cell in row.cells if cell.status in ("pending", "unsupported")]
             row_id = f"{safe_name(part.path)}-{short_hash(part.path, row.digest, length=20)}"
-            for run_id, asked in self._runs_for(row_id, traces[row_id], missing, pending):
-                task_for = partial(make_review_task, asked)
+            for run_id, task_for, fills in self._runs_for(row_id, traces[row_id], missing):
                 request = RunRequest(run_id, KIND, self._settings, endpoint, task_for, part, judge)
-                yield _Assignment(request, row, missing & set(asked.values()))
-                missing -= set(asked.values())
+                yield _Assignment(request, row, fills)
 
     def _runs_for(
-        self, row_id: str, traces: list[Path], missing: set[str], pending: set[str]
-    ) -> list[tuple[str, dict[int, str]]]:
-        """Return the id and the numbered questions of each run that is needed."""
-        runs, left = [], set(missing)
+        self, row_id: str, traces: list[Path], missing: list[Cell]
+    ) -> Iterator[tuple[str, Callable[[Case], Task], set[str]]]:
+        """Yield the id and the task of each run that is needed, and the questions that it fills."""
+        left = {cell.question: cell for cell in missing}
         for path in traces:
-            trace = trace_with_steps(path) if left else None
-            if trace and left & set(trace.start.questions.values()):
-                runs.append((path.stem, trace.start.questions))
-                left -= set(trace.start.questions.values())
-        left &= pending
-        if asked := {n: text for n, text in enumerate(self._questions, 1) if text in left}:
-            runs.append((f"{row_id}-{short_hash(*asked.values(), length=12)}", asked))
-        return runs
+            if not (left and (trace := trace_with_steps(path))):
+                continue
+            variants = _variants_in(trace.start)
+            if fills := {text for text, cell in left.items() if (text, cell.variant) in variants}:
+                yield path.stem, partial(task_recorded_in, trace.start), fills
+                left = {text: cell for text, cell in left.items() if text not in fills}
+        pending = {text: cell for text, cell in left.items() if cell.status == "pending"}
+        if not pending:
+            return
+        asked = {n: c for n, c in enumerate(self._questions.columns, 1) if c.question in pending}
+        task_for = partial(
+            make_review_task,
+            {number: column.question for number, column in asked.items()},
+            columns={number: column for number, column in asked.items() if column.is_typed},
+            instructions=self._questions.instructions,
+        )
+        names = (text + (cell.variant or "") for text, cell in pending.items())
+        yield f"{row_id}-{short_hash(*names, length=12)}", task_for, set(pending)
 
     def _record(self, assignment: _Assignment, result: RunResult) -> None:
         row, part = assignment.row, assignment.request.part
         assert part
         if result.outcome.trace:
+            if row.runs.get(str(result.outcome.trace)) != result.outcome.usage:
+                row.date = now()
             row.runs[str(result.outcome.trace)] = result.outcome.usage
         row.unread = list(dict.fromkeys([*row.unread, *map(str, result.unread)]))
         unread = [*_left_out(part), *result.unread]
@@ -185,13 +191,20 @@ class Reviewer:
             else cell
             for cell in row.cells
         ]
+        add_checksums(row)
         if result.outcome.trace:
             self._folder.append_result(row)
 
 
 def _is_final(cell: Cell) -> bool:
     """Whether the cell is kept when the review is run again, even with its traces deleted."""
-    return cell.is_accepted or cell.status == "unsupported"
+    return cell.is_accepted or cell.status in ("unsupported", "edited")
+
+
+def _variants_in(start: StartEvent) -> set[tuple[str, str | None]]:
+    """Return each question that a run was asked, with its variant."""
+    columns = (start.columns.get(n) or Column(question=q) for n, q in start.questions.items())
+    return {(column.question, column.variant(start.instructions)) for column in columns}
 
 
 def _is_of(part: Part, unread: str) -> bool:
@@ -220,11 +233,12 @@ def _cell_after(result: RunResult, pending: Cell, answered: Cell | None) -> Cell
     # A run that will be resumed may yet correct a rejected answer.
     will_resume = result.failed_on_infrastructure or result.obstacle == "stopped"
     if answered and (answered.is_accepted or not will_resume):
-        return answered
+        return answered.model_copy(update={"variant": pending.variant})
     if result.obstacle == "stopped":
         return pending
     status: CellStatus = "unread" if result.obstacle == "no_text" else "failed"
-    return Cell(question=pending.question, status=status, reason=result.outcome.reason)
+    reason = result.outcome.reason
+    return Cell(question=pending.question, variant=pending.variant, status=status, reason=reason)
 
 
 def _unless_unread(cell: Cell, unread: Sequence[Unread]) -> Cell:
@@ -252,8 +266,8 @@ def run_review(
     each: str | None,
     batch: Batch,
     options: Mapping[str, Any],
-) -> Review:
-    """`review`, on a batch that afterwards tells which runs failed, and which budget ran out."""
+) -> tuple[Review, list[Path]]:
+    """Return the table, and its files. `batch` then tells which runs failed or ran out."""
     settings = RunSettings.of(options)
     if settings.question:
         raise InputError("A review takes its questions from questions=. Leave out question=.")
@@ -266,6 +280,8 @@ def run_review(
     require_outside(batch.folder, source)
     if earlier := read_header(batch.folder, KIND, Header):
         settings = with_checks_of(earlier.settings, settings)
+    # If it is damaged, say so before anything is paid for.
+    DecisionLog(batch.folder).read()
     judge = batch.judge(settings, endpoint)
     with open_case(source, settings) as case:
         parts = find_rows(case, each, Path(question_source) if is_path(question_source) else None)
@@ -274,5 +290,6 @@ def run_review(
             try:
                 reviewer.fill(batch, endpoint, judge)
             finally:
-                write_outputs(reviewer.table, folder.path)
-    return reviewer.table
+                table = reviewer.table()
+                written = write_outputs(SignOff(table), folder.path)
+    return table, written

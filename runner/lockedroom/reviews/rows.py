@@ -1,5 +1,6 @@
 """Dividing a case into a review's rows."""
 
+import hashlib
 import os
 import re
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from lockedroom.cases.parts import Part, digest_of, split
 from lockedroom.cases.scan import UNREADABLE
 from lockedroom.common.errors import InputError
 from lockedroom.common.logs import log
-from lockedroom.common.text import counted
+from lockedroom.common.text import counted, well_formed
 
 MAX_ROWS = 5000
 
@@ -54,6 +55,25 @@ def find_rows(case: Case, each: str | None, questions_file: Path | None) -> list
     for part in parts:
         _finish(case, part)
     return parts
+
+
+def hashes_of(case: Case, part: Part) -> dict[str, str]:
+    """Return the SHA-256 of each file: of the user's own, since the case's copy may be masked."""
+    return {
+        well_formed(name): sha256_of(original_of(case.identity.source, name) or case.root / name)
+        for name in part.files
+    }
+
+
+def original_of(source: str, name: str) -> Path | None:
+    """Return the user's own file of this name, unless it is gone or is inside an archive."""
+    places = [Path(source, name), *([Path(source)] if Path(source).name == name else [])]
+    return next((each for each in places if each.is_absolute() and os.path.isfile(each)), None)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _matcher(pattern: str) -> Callable[[str], str | None]:

@@ -4,8 +4,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from lockedroom.records.columns import Column
 from lockedroom.records.findings import Cell
 from lockedroom.records.turns import Usage
+from lockedroom.reviews.decisions import Decision
 
 
 class Row(BaseModel):
@@ -21,6 +23,10 @@ class Row(BaseModel):
     unread: list[str] = []
     #: What each of its runs used, by the path of the run's trace from the review's folder.
     runs: dict[str, Usage] = {}
+    #: Of each of its files, by its path, as `sha256sum` prints it.
+    sha256: dict[str, str] = {}
+    #: When the model last answered for it, in UTC and in ISO form.
+    date: str | None = None
 
 
 class Review(BaseModel):
@@ -33,3 +39,8 @@ class Review(BaseModel):
     rows: list[Row]
     #: Over the runs that made up these rows.
     usage: Usage = Usage()
+    #: Each question's label and type.
+    columns: list[Column]
+    instructions: str | None = None
+    #: Every line of decisions.jsonl. The cells stay as the model gave them.
+    decisions: list[Decision] = []

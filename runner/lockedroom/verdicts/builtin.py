@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from pydantic.alias_generators import to_camel
 
 from lockedroom.cases.answers import answer_words
+from lockedroom.records.columns import Value
 
 Score = Annotated[float, Field(ge=0, le=100, strict=True)]
 Text = Annotated[str, Field(min_length=1)]
@@ -92,16 +93,25 @@ def _as_words(answer: object) -> object:
 class NumberedAnswer(_Part):
     question: int = Field(description="The question's number.")
     answer: Annotated[Text | None, BeforeValidator(_as_words)] = Field(
-        description="The answer alone, as briefly as it can be put. null if the files do not say."
+        description="Brief, with any condition that changes it. null if the files do not say."
     )
     evidence: Annotated[list[Quoted], _NULL_AS_EMPTY] = []
     computations: Computations = []
     searches: Searches = []
-    explanation: str | None = Field(default=None, description="Any caveat goes here.")
+    explanation: str | None = Field(default=None, description="Any reasoning goes here.")
 
 
 class Answers(_Part):
     answers: list[NumberedAnswer]
+
+
+class TypedAnswer(NumberedAnswer):
+    value: Value | None = Field(default=None, description="If the question asks for one.")
+    currency: str | None = Field(default=None, description="An amount's ISO code, such as USD.")
+
+
+class TypedAnswers(_Part):
+    answers: list[TypedAnswer]
 
 
 class Accusation(_Part):

@@ -15,11 +15,13 @@ def render(
     package: str = "lockedroom.reports.html",
     css: tuple[str, ...] = ("page.css",),
     js: tuple[str, ...] = ("page.js",),
+    is_served: bool = False,
     **values: object,
 ) -> str:
     """Render a template as one page that holds the files named in `css` and `js`.
 
     Each is looked for in the `templates` folder of `package`, and then among the shared ones.
+    Only a page that `is_served` may fetch anything, and only from its own server.
     """
     loader = jinja2.ChoiceLoader(
         [jinja2.PackageLoader(name) for name in (package, "lockedroom.reports.html")]
@@ -39,6 +41,8 @@ def render(
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
         f"script-src {_digest(script)}; base-uri 'none'; form-action 'none'"
     )
+    if is_served:
+        policy += "; connect-src 'self'"
     own = {
         "style": Markup(style),
         "script": Markup(script),

@@ -3,27 +3,37 @@
 import csv
 from pathlib import Path
 
-from lockedroom.records.findings import Cell
+from lockedroom.records.columns import Column
 from lockedroom.reports.spreadsheet import csv_safe
 from lockedroom.reviews.reports.evidence import evidence_of
+from lockedroom.reviews.reports.notes import notes_text
 from lockedroom.reviews.reports.wording import describe_unread, wording_of
-from lockedroom.reviews.table import Review
+from lockedroom.reviews.signoff import ReviewedCell, SignOff
+from lockedroom.reviews.table import Row
 
 _BESIDE = ("status", "source", "excerpt", "notes")
+_LAST = ("unread parts", "sha256", "model", "date")
 
 
-def write_csv(review: Review, path: Path) -> None:
+def write_csv(table: SignOff, path: Path) -> None:
+    review = table.review
     # Without the BOM, Excel reads the file in the system's code page.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        writer.writerow(_headings(review.questions))
+        writer.writerow(_headings(review.columns))
         for row in review.rows:
-            fields = [field for cell in row.cells for field in _fields(cell)]
+            fields = [field for cell in table.cells_of(row) for field in _fields(cell)]
             unread = f"[UNREAD] {describe_unread(row)}" if row.unread else ""
-            writer.writerow(map(csv_safe, [row.file, *fields, unread]))
+            last = [unread, _hashes(row), review.model or "", row.date or ""]
+            writer.writerow([csv_safe(row.file), *fields, *map(csv_safe, last)])
 
 
-def _headings(questions: list[str]) -> list[str]:
+def _hashes(row: Row) -> str:
+    listed = (f"{digest}  {name}" for name, digest in row.sha256.items())
+    return row.sha256.get(row.file) or "\n".join(listed)
+
+
+def _headings(columns: list[Column]) -> list[str]:
     taken: set[str] = set()
 
     def unique(wanted: str) -> str:
@@ -35,16 +45,21 @@ def _headings(questions: list[str]) -> list[str]:
         return heading
 
     # The questions choose before the columns beside them, so that they keep their exact text.
-    first, *own = map(unique, ["file", *questions])
+    first, *own = map(unique, ["file", *(column.heading for column in columns)])
     headings = [first]
-    for number, question in enumerate(own, 1):
-        headings += [question, *(unique(f"Q{number} {name}") for name in _BESIDE)]
-    return [*headings, unique("unread parts")]
+    for number, (heading, column) in enumerate(zip(own, columns, strict=True), 1):
+        beside = (*_typed_fields(column), *_BESIDE)
+        headings += [heading, *(unique(f"Q{number} {name}") for name in beside)]
+    return [*headings, *map(unique, _LAST)]
 
 
-def _fields(cell: Cell) -> list[str]:
-    wording, evidence = wording_of(cell), evidence_of(cell)
-    sources, excerpts, notes = [], [], [wording.notes_text]
+def _typed_fields(column: Column) -> tuple[str, ...]:
+    return {"text": (), "amount": ("value", "currency")}.get(column.type, ("value",))
+
+
+def _fields(reviewed: ReviewedCell) -> list[str]:
+    wording, evidence = wording_of(reviewed), evidence_of(reviewed.cell)
+    sources, excerpts, notes = [], [], [notes_text(reviewed, wording)]
     for index, item in enumerate(evidence, 1):
         number = f"({index}) " if len(evidence) > 1 else ""
         check = "" if item.check == "verified" else f" [{item.check}]"
@@ -52,4 +67,11 @@ def _fields(cell: Cell) -> list[str]:
         excerpts.append(number + "".join(item.flowed))
         notes.append(item.remark and f"Source {index}: {item.remark}")
     lists = ("\n".join(filter(None, lines)) for lines in (sources, excerpts, notes))
-    return [wording.text, wording.status, *lists]
+    # A negative number is no formula.
+    value = csv_safe(wording.value) if isinstance(wording.value, str) else wording.sort_key
+    typed = {"value": value, "currency": csv_safe(wording.currency or "")}
+    return [
+        csv_safe(wording.text),
+        *(typed[name] for name in _typed_fields(reviewed.column)),
+        *map(csv_safe, [wording.status, *lists]),
+    ]

@@ -3,17 +3,17 @@
 import re
 from dataclasses import dataclass
 
+from lockedroom.common.settings import CASE_FILES, CASE_TEXT
+from lockedroom.documents.kinds import kind_by_name
 from lockedroom.records.findings import Cell, Citation, Computation, Search
 from lockedroom.reports.claims import (
     describe_computation,
     describe_search,
     describe_terms,
     narrowed,
-    place_of,
-    remark_on,
     search_status,
 )
-from lockedroom.reviews.reports.wording import Tone
+from lockedroom.reviews.reports.labels import Tone
 
 _TONES: dict[str, Tone] = {"verified": "good", "reproduced": "good", "unsupported": "bad"}
 
@@ -35,6 +35,8 @@ class Evidence:
     location: str = ""
     #: It keeps its line breaks, as a search's hits do too.
     is_computation: bool = False
+    #: It is a passage or a page that the host found, so its file can be opened there.
+    is_in_file: bool = False
 
     @property
     def flowed(self) -> list[str]:
@@ -52,6 +54,16 @@ def evidence_of(cell: Cell) -> list[Evidence]:
     ]
 
 
+def source_name(citation: Citation) -> str:
+    """Return the file as a person knows it, whatever path in the sandbox the model gave."""
+    name = citation.source.strip().removeprefix("./")
+    for root in (CASE_FILES, CASE_TEXT):
+        name = name.removeprefix(f"{root}/").removeprefix(f"..{root}/")
+    document = name.removesuffix(".txt")
+    is_text_of = CASE_TEXT in citation.source or document == citation.file or kind_by_name(document)
+    return document if is_text_of and name != citation.file else name
+
+
 def _from_citation(citation: Citation) -> Evidence:
     if citation.status == "verified":
         before, quoted, after = citation.passage or (citation.excerpt or citation.quote, "", "")
@@ -59,15 +71,23 @@ def _from_citation(citation: Citation) -> Evidence:
         before, quoted, after = "[PICTURE] The page is cited with no quote.", "", ""
     else:
         before, quoted, after = f"[UNSUPPORTED] The model's quote: “{citation.quote}”", "", ""
+    source = source_name(citation)
+    location = citation.location or (f"line {citation.line}" if citation.line else "")
+    remarks = [f"The quote leaves out “{words}”." for words in citation.left_out]
+    if citation.ocr:
+        remarks.append("Read by OCR, so compare it with the page itself.")
+    if citation.status == "unsupported":
+        remarks.append("It could not be confirmed in the file.")
     return Evidence(
         check=f"{citation.status}, OCR" if citation.ocr else citation.status,
         tone="warn" if citation.ocr else _TONES.get(citation.status, "warn"),
-        source=citation.source,
-        place=place_of(citation),
+        source=source,
+        place=f"{source}, {location}" if location else source,
         passage=(narrowed(before), narrowed(quoted), narrowed(after)),
-        remark=remark_on(citation) or "",
+        remark=" ".join(remarks),
         page=citation.page,
-        location=citation.location or (f"line {citation.line}" if citation.line else ""),
+        location=location,
+        is_in_file=citation.status in ("verified", "pictured"),
     )
 
 
@@ -81,7 +101,7 @@ def _from_computation(computation: Computation) -> Evidence:
         source="computation",
         place="computation",
         passage=(claim, "", "") if is_refused else (command, output, ""),
-        remark=describe_computation(computation),
+        remark="It could not be reproduced." if is_refused else describe_computation(computation),
         is_computation=True,
     )
 
@@ -98,7 +118,7 @@ def _from_search(search: Search) -> Evidence:
         source="search",
         place="search",
         passage=(describe_terms(search) + "".join(hits), "", ""),
-        remark=describe_search(search),
+        remark="It could not be run." if search.reason else describe_search(search),
         is_computation=True,
     )
 

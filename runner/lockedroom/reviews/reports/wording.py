@@ -3,41 +3,14 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
 
 from lockedroom.common.text import counted, shorten
-from lockedroom.records.findings import Cell, CellStatus
+from lockedroom.records.columns import Value, describe_value
+from lockedroom.records.findings import CellStatus
 from lockedroom.reports.claims import UNJUDGED
+from lockedroom.reviews.reports.labels import LEGEND, UNREMARKABLE, Tone, labels_of
+from lockedroom.reviews.signoff import ReviewedCell, SignOff
 from lockedroom.reviews.table import Review, Row
-
-Tone = Literal["good", "quiet", "warn", "bad"]
-
-LABELS: dict[CellStatus, str] = {
-    "verified": "verified",
-    "reproduced": "reproduced",
-    "not_found": "not found",
-    "unsupported": "unsupported",
-    "unread": "unread",
-    "failed": "failed",
-    "pending": "pending",
-}
-#: Each status and flag, with its tone and what it means.
-LEGEND: dict[str, tuple[Tone, str]] = {
-    "verified": ("good", "Every quote is in the file. Only a judge checks the reasoning."),
-    "reproduced": ("good", "It rests on computations, which gave the same output when run again."),
-    "not found": ("quiet", "The model found no answer. Any searches for one are with the cell."),
-    "unsupported": ("bad", "It failed the check of its evidence, or the judge. Do not rely on it."),
-    "unread": ("warn", "Some or all of the file could not be read, and the answer may be there."),
-    "failed": ("bad", "The run ended without an answer. It says nothing about the file."),
-    "pending": ("warn", "The question has not been asked yet."),
-    "unbacked figure": ("warn", "The answer has a figure that its evidence does not back."),
-    "OCR": ("warn", "The evidence was read from a picture, and may be misread."),
-    "see note": ("warn", "The check left a warning, which is in the cell's notes."),
-}
-FOOTER = (
-    "“Verified” means that the quote is in the file. The Legend sheet says what else was checked."
-)
-REMARK = "The model's remark (unchecked)"
 
 _NO_ANSWER: dict[CellStatus, str] = {
     "not_found": "Not found",
@@ -55,60 +28,85 @@ _LIKE_A_STATUS = re.compile(
 class Wording:
     """The text that is shown for one cell."""
 
-    #: Its status and then its flags, as keys of LEGEND.
+    #: Keys of LEGEND.
     labels: list[str]
-    #: What goes before the answer, such as `UNSUPPORTED`. A cell with any needs attention.
-    warnings: list[str]
+    #: What goes before the answer, such as `UNSUPPORTED` or `CORRECTED`.
+    tags: list[str]
     answer: str
-    #: Each has a heading and a text.
-    notes: list[tuple[str, str]]
+    #: The model's own words are not in `answer`, and belong in the notes.
+    is_replaced: bool = False
+    #: Only if a check or a person stands behind it.
+    value: Value | None = None
+    currency: str | None = None
+    #: The model's remark on a typed answer, which may hold a condition that the value cannot.
+    remark: str = ""
 
     @property
     def text(self) -> str:
-        """The answer after its warnings, which come first so that no long answer hides them."""
-        return "".join(f"[{warning}] " for warning in self.warnings) + self.answer
+        """The answer after its tags, which come first so that no long answer hides them."""
+        # The status says so, and a table that is signed off should read cleanly.
+        is_routine = self.labels[0] in UNREMARKABLE and self.labels[1:] == ["confirmed"]
+        tags = "" if is_routine else "".join(f"[{tag}] " for tag in self.tags)
+        return f"{tags}{self.answer}\n{self.remark}" if self.remark else tags + self.answer
+
+    @property
+    def shown_value(self) -> str:
+        return "" if self.value is None else describe_value(self.value, self.currency)
+
+    @property
+    def lead(self) -> str:
+        """The value to show above the answer, unless the answer says no more than that."""
+        return "" if self.shown_value == self.answer.rstrip(".") else self.shown_value
+
+    @property
+    def sort_key(self) -> str:
+        is_number = isinstance(self.value, int | float) and not isinstance(self.value, bool)
+        return str(self.value) if is_number else self.shown_value
 
     @property
     def status(self) -> str:
         return ", ".join(self.labels)
 
     @property
-    def notes_text(self) -> str:
-        return "\n".join(f"{heading}: {' '.join(text.split())}" for heading, text in self.notes)
+    def tone(self) -> Tone:
+        first, last = LEGEND[self.labels[0]][0], LEGEND[self.labels[-1]][0]
+        return "bad" if first == "bad" and last != "signed" else last
 
     @property
-    def tone(self) -> Tone:
-        tone = LEGEND[self.labels[0]][0]
-        return "warn" if self.warnings and tone != "bad" else tone
+    def needs_attention(self) -> bool:
+        return self.tone in ("warn", "bad")
 
 
-def wording_of(cell: Cell) -> Wording:
-    labels = _labels_of(cell)
-    figures = "; ".join(cell.unbacked_figures)
-    warnings = [
-        f"{label.upper()}: {shorten(figures, 60)}" if label == "unbacked figure" else label.upper()
-        for label in labels[cell.is_accepted :]
+def wording_of(reviewed: ReviewedCell) -> Wording:
+    cell, labels = reviewed.cell, labels_of(reviewed)
+    if correction := reviewed.correction:
+        tags, answer = [label.upper() for label in labels], correction.answer or "Not found"
+        return Wording(labels, tags, answer, True, correction.value, correction.currency)
+    figures = shorten("; ".join(cell.unbacked_figures), 60)
+    tags = [
+        f"{label.upper()}: {figures}" if label == "unbacked figure" else label.upper()
+        for label in labels
+        if label not in UNREMARKABLE
     ]
+    is_confirmed = labels[-1] == "confirmed"
+    if is_confirmed:
+        # A person has overruled any warning, which stays in the status.
+        tags = ["CONFIRMED"]
     given = (cell.answer or "").strip()
-    is_doubtful = not cell.is_accepted or bool(figures)
+    is_persons = is_confirmed or cell.status == "edited"
+    is_doubtful = not is_persons and (not cell.is_accepted or bool(figures))
     # Such an answer would be taken for the status "not found", by a reader or by a filter.
-    is_moved = cell.status in _NO_ANSWER or (is_doubtful and bool(_NOT_FOUND.search(given)))
-    if is_moved:
+    if cell.status in _NO_ANSWER or (is_doubtful and _NOT_FOUND.search(given)):
         answer = _NO_ANSWER.get(cell.status, "The model's words are in the notes")
-    elif not given:
-        answer = "No answer was given"
-    elif not cell.is_accepted or _LIKE_A_STATUS.match(given[:200]):
-        answer = f"The model said: “{given}”"
-    else:
-        answer = given
-    notes = [
-        ("Warning" if cell.is_accepted else "Reason", cell.reason),
-        ("Figures that no evidence backs", figures),
-        ("The model said", given if is_moved else None),
-        _note_on_finding(cell),
-        ("The model's remark" if cell.judged else REMARK, cell.explanation),
-    ]
-    return Wording(labels, warnings, answer, [(name, text) for name, text in notes if text])
+        return Wording(labels, tags, answer, is_replaced=bool(given))
+    if not given:
+        return Wording(labels, tags, "No answer was given")
+    is_refused = is_doubtful and not cell.is_accepted
+    if is_refused or (cell.status != "edited" and _LIKE_A_STATUS.match(given[:200])):
+        given = f"The model said: “{given}”"
+    if is_doubtful or not reviewed.column.is_typed:
+        return Wording(labels, tags, given)
+    return Wording(labels, tags, given, False, cell.value, cell.currency, cell.explanation or "")
 
 
 def caveat_of(review: Review) -> str:
@@ -139,29 +137,8 @@ def describe_size(review: Review) -> str:
     return f"{counted(len(review.rows), 'row')}, {counted(len(review.questions), 'question')}"
 
 
-def count_labels(review: Review) -> dict[str, int]:
-    """Count the cells with each status and flag that occurs, in the legend's order."""
-    counts = Counter(name for row in review.rows for cell in row.cells for name in _labels_of(cell))
+def count_labels(table: SignOff) -> dict[str, int]:
+    """Count the cells with each label that occurs, in the legend's order."""
+    cells = (cell for row in table.review.rows for cell in table.cells_of(row))
+    counts = Counter(label for cell in cells for label in labels_of(cell))
     return {label: counts[label] for label in LEGEND if counts[label]}
-
-
-def _note_on_finding(cell: Cell) -> tuple[str, str | None]:
-    """The reason of a cell that failed already holds any finding."""
-    if not cell.is_accepted:
-        return "Finding", None
-    if cell.judged:
-        return "Finding", " ".join(f"{claim.finding}. {claim.reason}" for claim in cell.claims)
-    is_absence = cell.status == "not_found"
-    return (
-        "Not judged",
-        "Nobody has checked that the file has no answer." if is_absence else UNJUDGED,
-    )
-
-
-def _labels_of(cell: Cell) -> list[str]:
-    flags = {
-        "unbacked figure": cell.unbacked_figures,
-        "OCR": any(citation.ocr for citation in cell.citations),
-        "see note": cell.is_accepted and cell.reason,
-    }
-    return [LABELS[cell.status], *(flag for flag, applies in flags.items() if applies)]

@@ -46,7 +46,7 @@ def task_recorded_in(start: StartEvent, case: Case) -> Task:
     if start.kind == "fact_check":
         return make_fact_check_task(start.text or "")
     if start.kind == "review":
-        return make_review_task(start.questions, case)
+        return make_review_task(start.questions, case, start.columns, start.instructions)
     return make_task(case, start.question, start.verdict_schema if start.kind == "custom" else None)
 
 

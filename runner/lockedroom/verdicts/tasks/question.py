@@ -8,6 +8,7 @@ from lockedroom.cases.manifest import Manifest
 from lockedroom.common.jsonish import Json, dumps
 from lockedroom.common.settings import CASE_FILES
 from lockedroom.common.text import shorten
+from lockedroom.records.columns import Column
 from lockedroom.records.events import TaskKind
 from lockedroom.records.findings import Evidence, Ruling
 from lockedroom.verdicts.claim_checker import CheckedClaim, ClaimChecker, findings_of
@@ -50,6 +51,9 @@ class Task:
     key: Manifest | None = None
     #: A review's questions, by number. `question` then lists them.
     questions: Mapping[int, str] = field(default_factory=dict)
+    #: Those of them that have a type, and what the user says about the whole table.
+    columns: Mapping[int, Column] = field(default_factory=dict)
+    instructions: str | None = None
     #: What a fact check checks.
     text: str | None = None
 

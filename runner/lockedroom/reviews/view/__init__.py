@@ -1,0 +1,1 @@
+"""`lockedroom view`: serving a review to its owner, and recording their decisions."""
