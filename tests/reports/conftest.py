@@ -17,8 +17,8 @@ def open_report(browser, tmp_path):
     """Fails the test if a page loads anything else, logs an error or opens a dialog."""
     faults = []
 
-    def open_report(source, **options):
-        assert cli("report", source, "-o", "page.html").returncode == 0
+    def open_report(source, *flags, **options):
+        assert cli("report", source, "-o", "page.html", *flags).returncode == 0
         page = browser.new_page(**options)
         page.on("request", lambda r: r.url.startswith(tmp_path.as_uri()) or faults.append(r.url))
         for event in ("console", "pageerror", "dialog"):

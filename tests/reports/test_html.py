@@ -4,12 +4,16 @@ import json
 import shutil
 
 import pytest
+from playwright.sync_api import expect
 
 from lockedroom import Conversation, investigate
 from lockedroom.common import bundled
+from lockedroom.common.logs import NOTES
+from lockedroom.documents import pages
 from lockedroom.records.trace import read_trace
-from tests.support.helpers import cli, events, write_files
-from tests.support.scripted import answer, bash, call
+from lockedroom.reports.html.trace import trace_page
+from tests.support.helpers import cli, events, write_files, write_zip
+from tests.support.scripted import answer, bash, call, reply, tool_call
 
 pytestmark = pytest.mark.slow
 
@@ -22,22 +26,66 @@ def test_citation_shows_without_a_click_and_leads_to_its_step(open_report):
     page = open_report(THORNWOOD)
     assert page.locator("h1").inner_text().startswith("Carol Thompson")
     assert page.locator("progress").count() == 4
-    assert "strand for strand" in page.locator("mark:visible").first.inner_text()
-    assert page.get_by_text("evidence/forensics.md, line 39").is_visible()
+    first = events(THORNWOOD)[-1]["citations"][0]
+    assert page.locator("mark:visible").first.inner_text() == first["passage"][1]
+    assert page.get_by_text(f"{first['source']}, line {first['line']}").first.is_visible()
     page.get_by_role("link", name="found in step").first.press("Enter")
-    page.wait_for_selector(".step:target details[open]")
-    assert "strand for strand" in page.locator(".step:target").inner_text()
+    page.wait_for_selector("details[open] mark:has(:target)")
+    assert page.locator("mark:has(:target)").inner_text() == first["passage"][1]
 
 
-def test_cited_page_is_pictured_with_its_passage_marked(open_report):
+def test_link_shows_the_quote_in_the_cited_file_and_not_in_its_draft(open_report, folder, model):
+    text = "".join(f"Clause {n} is spare.\n" for n in range(300)) + "The cap is\n£9,000 a year.\n"
+    write_files(folder, {"draft.txt": f"Draft\n{text}", "signed.txt": f"Signed\n{text}"})
+    both = [tool_call("bash", {"command": f"cat {n}.txt"}, n) for n in ("draft", "signed")]
+    model.will(bash("cat draft.txt"), reply(*both), answer("A", "signed.txt", "cap is £9,000"))
+    page = open_report(investigate(folder, question="Cap?", **model.options).trace, **PHONE)
+    for _ in range(2):
+        page.get_by_role("link", name="found in step 2").click()
+        mark = page.locator("#step-2 mark")
+        expect(mark).to_be_in_viewport(ratio=1)
+        assert mark.text_content() == "cap is\n£9,000"
+        assert (
+            page.locator("pre", has=page.locator(":target")).text_content()
+            == f"Signed\n{text[:-1]}"
+        )
+        page.locator("#step-2 details[open] summary").click()
+
+
+def test_never_opened_has_the_files_in_archives(open_report, folder, model):
+    write_zip(folder / "box.zip", {"read.txt": "Read.", "unread.txt": "Unread."})
+    write_zip(folder / "raw.zip", {"copied.txt": "Copied."})
+    model.will(bash("cat note.txt /case-text/box.zip/read.txt.txt; unzip -p raw.zip"), answer())
+    page = open_report(investigate(folder, question="Who?", **model.options).trace)
+    assert [each.locator("li").all_text_contents() for each in page.locator("#files ul").all()] == [
+        ["box.zip", "box.zip/read.txt", "note.txt", "raw.zip"],
+        ["box.zip/unread.txt", "sub/other.txt"],
+        ["raw.zip/copied.txt"],
+    ]
+
+
+def test_a_line_is_given_only_if_it_is_the_files_own(open_report):
+    page = open_report(THORNWOOD.with_name("dataroom.jsonl"), "--no-pictures")
+    assert page.locator(".citation > p > code").all_inner_texts()[-2:] == [
+        "drafts/amendment-2.docx",
+        "correspondence/2024-09-03-second-amendment.eml",
+    ]
+    assert page.locator("img").count() == 0
+
+
+def test_a_page_of_word_is_pictured_with_its_passage_marked(open_report):
     page = open_report(THORNWOOD.with_name("dataroom.jsonl"))
-    figure = page.locator(".page").first
-    assert figure.locator("img").evaluate("image => image.naturalWidth") > 500
-    quote = events(THORNWOOD.with_name("dataroom.jsonl"))[-1]["citations"][0]["quote"]
-    assert figure.locator("rect").count() == len(quote.split())
-    assert page.get_by_text("scans/scan_0047.pdf, page 1").first.is_visible()
     in_word = page.locator(".page", has=page.get_by_alt_text("Page 1 of drafts/amendment-2.docx"))
     assert in_word.locator("rect").count() == 10
+
+
+def test_libreoffice_is_announced_and_the_report_outlives_its_failure(monkeypatch, caplog):
+    monkeypatch.setattr(pages, "OFFICE_PACKAGES", ("apt:lockedroom-no-such-package",))
+    monkeypatch.setattr(NOTES, "propagate", True)
+    html = trace_page(read_trace(THORNWOOD.with_name("dataroom.jsonl")))
+    assert caplog.text.index("need LibreOffice") < caplog.text.index("with apt:lockedroom")
+    assert "amendment-2.docx cannot be drawn" in caplog.text
+    assert "Page 1 of scans/scan_0047.pdf" in html and "Page 1 of drafts/" not in html
 
 
 def test_fits_a_phone_and_follows_the_colour_scheme(open_report):
@@ -158,3 +206,4 @@ def test_each_answer_has_the_picture_of_its_own_page(open_report, model):
     page = open_report(outcomes[-1].trace)
     marks = [each.locator("rect").count() for each in page.locator(".answer").all()]
     assert marks == [0, len(scan["quote"].split()), 5]
+    assert page.locator(".page img").first.evaluate("image => image.naturalWidth") > 500

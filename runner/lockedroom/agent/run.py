@@ -30,6 +30,8 @@ from lockedroom.verdicts.recomputing import make_verifier
 from lockedroom.verdicts.results_seen import ResultsSeen
 from lockedroom.verdicts.verifier import Verifier
 
+MAX_MEMBERS_LISTED = 5000
+
 
 class NothingToRead(InputError):
     """A row of a review has no text, so no model is asked about it."""
@@ -110,7 +112,10 @@ class Run:
         """Record what became of the case's documents."""
         sources = self.sources
         if sources.items or sources.unread:
-            self.trace.add(DocumentsEvent(read=sources.count_read(), unread=sources.unread))
+            members = sources.members()
+            listed = members if len(members) <= MAX_MEMBERS_LISTED else None
+            read = sources.count_read()
+            self.trace.add(DocumentsEvent(read=read, unread=sources.unread, members=listed))
         if self.spec.task.needs_text and not sources.has_text():
             raise NothingToRead("It holds no text.")
 

@@ -18,7 +18,7 @@ from lockedroom.reviews.store import KIND
 REVIEW_HEADER = f"{KIND}.json"
 
 
-def page_for(path: Path, destination: Path) -> str:
+def page_for(path: Path, destination: Path, draw_pages: bool) -> str:
     """Render the trace, comparison or evaluation at `path` as HTML.
 
     Links in the page are relative to `destination`. Raises InputError if `path` is none of these.
@@ -33,7 +33,7 @@ def page_for(path: Path, destination: Path) -> str:
         return evaluation_page(folder, destination)
     comparison = _read_comparison(path)
     if comparison is None:
-        return trace_page(read_trace(path))
+        return trace_page(read_trace(path), draw_pages=draw_pages)
     return render(
         "comparison.html",
         package="lockedroom.compare",

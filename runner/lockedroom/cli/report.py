@@ -10,7 +10,10 @@ from lockedroom.common.text import printable
 @subcommand()
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("-o", "--out", type=flags.FILE, required=True, help="The HTML file to write.")
-def report(path: Path, out: Path) -> None:
+@click.option(
+    "--no-pictures", is_flag=True, help="Do not draw the pages of quotes. No engine is then needed."
+)
+def report(path: Path, out: Path, no_pictures: bool) -> None:
     """Make an HTML page of a trace, a comparison or an evaluation.
 
     PATH is a trace, a file from `compare --out`, or a folder from `eval --out`. The page is one
@@ -18,7 +21,6 @@ def report(path: Path, out: Path) -> None:
     """
     from lockedroom.cli.pages import page_for
 
-    write_file(
-        out, page_for(path, out), inputs=[path, *path.glob("*.json*"), *path.glob("traces/*")]
-    )
+    page = page_for(path, out, draw_pages=not no_pictures)
+    write_file(out, page, inputs=[path, *path.glob("*.json*"), *path.glob("traces/*")])
     click.echo(printable(f"Wrote {out}"))

@@ -33,8 +33,8 @@ from lockedroom.runtime import CommandResult
 from lockedroom.runtime.output import Output
 from lockedroom.tools.shell import shell_tools
 from lockedroom.tools.toolbox import Toolbox
+from lockedroom.verdicts.calls_shown import shown_in
 from lockedroom.verdicts.folding import letters
-from lockedroom.verdicts.results_seen import shown_in
 
 MAX_STDERR = 600
 

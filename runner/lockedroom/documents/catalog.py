@@ -68,6 +68,11 @@ class Sources:
         paths = {name: case.root / name for name in case.paths() if name not in self.items}
         return paths | {name: path for name in self.items if (path := case.text_of(name))}
 
+    def members(self) -> list[str]:
+        """Return the names of the files inside archives and mail that have text."""
+        inner = (name for name, item in self.items.items() if name != item.file)
+        return sorted(filter(self.case.text_of, inner))
+
     def count_read(self) -> int:
         """Count the documents and members whose text is under /case-text."""
         return sum(len(names) for _, _, names in os.walk(self.case.text_root or os.devnull))

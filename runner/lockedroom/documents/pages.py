@@ -36,6 +36,10 @@ OFFICE_PACKAGES = (
     "apt:libreoffice-impress-nogui",
     "apt:libreoffice-writer-nogui",
 )
+_OFFICE_NOTICE = (
+    "Pictures of Word, Excel and PowerPoint pages need LibreOffice, so an image with it is built "
+    "now. It takes about 340 MB of disk. `lockedroom report --no-pictures` does without it."
+)
 _PRINTED_KINDS = ("Word", "RTF", "PowerPoint", "OpenDocument", "Excel")
 KINDS_WITH_PAGES = ("PDF", "image", *_PRINTED_KINDS)
 _MALFORMED = "its reader gave a malformed answer"
@@ -117,7 +121,7 @@ class PageDrawer:
         self._stack = ExitStack()
         self._folder = self._stack.enter_context(RunDirectory.create(DIRECTORY_KIND)).path
         self._readers = self._stack.enter_context(Workers(settings))
-        self._office = self._stack.enter_context(Workers(settings, OFFICE_PACKAGES))
+        self._office = self._stack.enter_context(Workers(settings, OFFICE_PACKAGES, _OFFICE_NOTICE))
         self._rendered = lru_cache(64)(self._render)
         self._locks: dict[_Request, threading.Lock] = {}
 

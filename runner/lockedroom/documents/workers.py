@@ -12,7 +12,7 @@ import threading
 import time
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import IO, Self
@@ -23,6 +23,8 @@ from lockedroom.common.logs import log
 from lockedroom.common.settings import SandboxSettings, show_size
 from lockedroom.documents.packages import PACKAGES
 from lockedroom.runtime.base import IsolationBroken
+from lockedroom.runtime.docker.engine import connect
+from lockedroom.runtime.docker.image import is_built
 from lockedroom.runtime.session import SandboxSession
 
 MAX_WORKERS = 16
@@ -69,8 +71,11 @@ def open_regular(path: Path) -> io.BufferedReader:
 class Workers:
     """Runs jobs in sandboxes that start on first need, with at most one job for each core."""
 
-    def __init__(self, settings: SandboxSettings, packages: tuple[str, ...] = PACKAGES) -> None:
-        """`packages` are what the larger image adds to the default one."""
+    def __init__(
+        self, settings: SandboxSettings, packages: tuple[str, ...] = PACKAGES, notice: str = ""
+    ) -> None:
+        """`packages` are what the larger image adds. `notice` is shown before that is built."""
+        self._notice = notice
         self._settings, self._packages = settings, packages
         self._slots = threading.Semaphore(core_count())
         self._lock = threading.Lock()
@@ -141,6 +146,8 @@ class Workers:
         if reason := self._unavailable.get(libraries):
             raise NotRead(reason)
         try:
+            if libraries and self._notice and not self._is_built:
+                self._announce_build()
             worker = _Worker(self._settings, self._packages if libraries else ())
         except IsolationBroken:
             raise
@@ -153,12 +160,18 @@ class Workers:
         worker.close()
         raise NotRead("the run was stopped")
 
+    def _announce_build(self) -> None:
+        with closing(connect()) as engine:
+            if not is_built(engine, self._packages):
+                log.warning(self._notice)
+
     def _give_up(self, libraries: bool, error: Exception) -> str:
         reason = "the sandbox that reads documents could not be started"
         with self._lock:
             if not self._unavailable:
                 which = "Some documents" if self._all else "Documents"
-                log.warning(f"{which} cannot be read, as their sandbox did not start. {error}")
+                action = "read" if self._packages == PACKAGES else "drawn"
+                log.warning(f"{which} cannot be {action}, as their sandbox did not start. {error}")
             self._unavailable[libraries] = reason
         return reason
 

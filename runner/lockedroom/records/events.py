@@ -69,6 +69,8 @@ class DocumentsEvent(Event):
     #: How many documents and archive members were turned into text.
     read: int
     unread: list[Unread]
+    #: The files with text inside archives and mail. None if there are too many, or in an old trace.
+    members: list[str] | None = None
 
 
 class PromptEvent(Event):

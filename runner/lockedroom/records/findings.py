@@ -23,13 +23,13 @@ class Citation(BaseModel):
     reason: str | None = None
     #: The case's file that holds the source.
     file: str | None = None
-    #: In the file or, for a document, in its text under /case-text.
+    #: In the file or, for a document, in its text under /case-text. Show people `location`.
     line: int | None = None
     #: The excerpt in three parts: before the quote, the quote as the source has it, and after.
     passage: tuple[str, str, str] | None = None
     #: What the quote leaves out at each ellipsis. It is part of the middle of `passage`.
     left_out: list[str] = []
-    #: The first step whose result showed it.
+    #: The step that read the source and showed the quote, if one is known to have.
     step: int | None = None
     #: The source's whole sentence or row.
     excerpt: str | None = None

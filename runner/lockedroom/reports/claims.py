@@ -63,8 +63,7 @@ def finding_of(claim: Claim, *, is_recorded: bool = False) -> str:
 
 
 def place_of(citation: Citation) -> str:
-    location = citation.location or (citation.line and f"line {citation.line}")
-    return f"{citation.source}, {location}" if location else citation.source
+    return f"{citation.source}, {citation.location}" if citation.location else citation.source
 
 
 def narrowed(text: str) -> str:

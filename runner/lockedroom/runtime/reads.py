@@ -28,13 +28,14 @@ class Reads:
 
     def files(self) -> list[str]:
         """Return the files' names, as citations write them. A document's text counts as it."""
-        return sorted({_name(path) for path in self.file_paths})
+        return sorted({name_of(path) for path in self.file_paths})
 
     def folders(self) -> list[str]:
-        return sorted({_name(path) or "./" for path in self.paths if path.endswith("/")})
+        return sorted({name_of(path) or "./" for path in self.paths if path.endswith("/")})
 
 
-def _name(path: str) -> str:
+def name_of(path: str) -> str:
+    """Return the name of the source that a path in the sandbox holds."""
     if path.startswith(CASE_TEXT + "/"):
         return well_formed(path.removeprefix(CASE_TEXT + "/").removesuffix(".txt"))
     return well_formed(path.removeprefix(CASE_FILES + "/"))

@@ -68,7 +68,7 @@ class CitationChecker:
             return self._check_page(source, page)
         citation = Citation(source=source, quote=quote, status="unsupported")
         try:
-            match = self._find(citation, page)
+            name, match = self._find(citation, page)
         except Unsupported as reason:
             citation.reason = str(reason)
         except SearchTimedOut:
@@ -82,7 +82,7 @@ class CitationChecker:
             citation.line, citation.page = match.place.line, match.place.page
             citation.location, citation.ocr = match.place.location, match.place.ocr
             citation.left_out = list(match.left_out)
-            citation.step = self._seen.first_step_showing(match.excerpt[1])
+            citation.step = self._seen.step_showing(match.excerpt[1], name, citation.file or name)
         return citation
 
     def add_picture(self, citation: Citation) -> None:
@@ -128,7 +128,8 @@ class CitationChecker:
             citation.reason = f"The source cannot be read: {error.strerror}."
         return citation
 
-    def _find(self, citation: Citation, page: int | None) -> Match:
+    def _find(self, citation: Citation, page: int | None) -> tuple[str, Match]:
+        """Return the name of the file or member that has the quote, and where it is."""
         quote = citation.quote
         if not letters(quote):
             raise Unsupported(_REASONS[Miss.TOO_SHORT])
@@ -137,7 +138,8 @@ class CitationChecker:
         if self._store and (record := self._store.find(citation.source.strip())):
             return self._find_in_record(citation, *record, page)
         try:
-            return self._find_in(self._open_file(citation), quote, page)
+            source = self._open_file(citation)
+            return source.name, self._find_in(source, quote, page)
         except Unreadable as reason:
             citation.unreadable = True
             hint = self._other_source(quote, "") if citation.file else ""
@@ -159,7 +161,7 @@ class CitationChecker:
 
     def _find_in_record(
         self, citation: Citation, collection: Collection, row: int, page: int | None
-    ) -> Match:
+    ) -> tuple[str, Match]:
         if collection.file is None:
             # A document is its file, which gives the line or the page too.
             found: Match | Miss = Miss.ABSENT
@@ -167,13 +169,13 @@ class CitationChecker:
                 document = self._open_file(citation)
                 found = self._finder.find(citation.quote, document)
             if isinstance(found, Match):
-                return self._best_place(found, document, citation.quote, page)
+                return document.name, self._best_place(found, document, citation.quote, page)
         source = source_of_record(collection, row)
         citation.file = source.file
         names = re.findall(r"\w+", " ".join(collection.columns))
         if set(re.findall(r"\w+", citation.quote)) <= set(names):
             raise Unsupported("The quote holds only the names of fields. Quote their values.")
-        return self._find_in(source, citation.quote)
+        return source.file, self._find_in(source, citation.quote)
 
     def _best_place(self, first: Match, source: Source, quote: str, page: int | None) -> Match:
         """Choose among the places with a quote's words: the page given, or else what was read."""
@@ -188,7 +190,7 @@ class CitationChecker:
                 best, most = match, shown
             return most == NEARBY_LINES
 
-        if most < NEARBY_LINES and self._seen.first_step_showing(first.excerpt[1]) is not None:
+        if most < NEARBY_LINES and self._seen.was_shown(first.excerpt[1]):
             self._finder.find(quote, source, note_if_better)
         return best
 

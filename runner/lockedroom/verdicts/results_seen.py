@@ -1,12 +1,15 @@
 """What the model's tools returned. It never counts as evidence."""
 
 import posixpath
+from collections.abc import Container
 
-from lockedroom.common.jsonish import Json, dumps, strings
+from lockedroom.common.jsonish import Json
 from lockedroom.common.settings import CASE_FILES
 from lockedroom.common.text import as_text
 from lockedroom.documents.catalog import Sources
+from lockedroom.documents.kinds import kind_by_name
 from lockedroom.records.results import ToolResult
+from lockedroom.verdicts.calls_shown import ShownCall, call_showing
 from lockedroom.verdicts.folding import letters
 
 # The judge is given all of a text that was read whole. Past this length, it needs searches.
@@ -23,12 +26,12 @@ class ResultsSeen:
         self._has_all_text = has_all_text
         # None until a step reports what it opened.
         self._opened: set[str] | None = None
-        self._shown: list[tuple[int, str]] = []
+        self._shown: list[ShownCall] = []
         # Each folder that `unzip_file` filled, and the archive that it came from.
         self._unpacked: dict[str, str] = {}
 
     def add(self, step: int, tool: str, arguments: Json, result: ToolResult) -> None:
-        self._shown.append((step, letters(shown_in(result.data))))
+        self._shown.append(ShownCall(step, arguments, result))
         if result.files_read is not None:
             self._opened = {*(self._opened or ()), *result.files_read}
         if tool == "unzip_file" and "path" in result.data:
@@ -46,15 +49,17 @@ class ResultsSeen:
         """Return the sources that no step opened, as far as that is known."""
         if self._opened is None:
             return []
-        # Once an archive is opened, its members may be read from a copy.
-        holders = {name: item.file for name, item in sources.items.items()}
         opened = self._opened
-        return [name for name in sources.text_files() if not opened & {name, holders.get(name)}]
+        return [
+            name
+            for name in sources.text_files()
+            if name not in opened and not may_be_unpacked(name, opened)
+        ]
 
     def whole_text(self, sources: Sources) -> dict[str, str] | None:
         """Return the text of each source, if it is short and the agent was shown every line."""
         texts, room = {}, MAX_WHOLE_TEXT
-        shown = "".join(text for _, text in self._shown)
+        shown = "".join(call.letters for call in self._shown)
         for name, path in sources.text_files().items():
             with path.open("rb") as file:
                 if reader := as_text(file):
@@ -68,16 +73,22 @@ class ResultsSeen:
     def lines_shown(self, text: str) -> int:
         """Count how many of a text's last few lines the agent was shown."""
         lines = [line for line in map(letters, text[-2000:].splitlines()) if line][-NEARBY_LINES:]
-        return sum(any(line in shown for _, shown in self._shown) for line in lines)
+        return sum(any(line in call.letters for call in self._shown) for line in lines)
 
-    def first_step_showing(self, quote: str) -> int | None:
-        wanted = letters(quote)
-        return next((step for step, shown in self._shown if wanted in shown), None)
+    def was_shown(self, passage: str) -> bool:
+        """Whether any step showed these words, from whichever file."""
+        wanted = letters(passage)
+        return any(wanted in call.letters for call in self._shown)
+
+    def step_showing(self, passage: str, name: str, file: str) -> int | None:
+        call = call_showing(self._shown, passage, name, file)
+        return call.step if call else None
 
 
-def shown_in(data: Json) -> str:
-    """Return the text in a tool's result, without errors, which repeat what the model wrote."""
-    shown = {name: value for name, value in data.items() if name not in ("stderr", "error")}
-    # Objects are quoted as they were shown, with their fields' names.
-    as_json = [dumps(data)] if shown.keys() & {"fields", "objects"} else []
-    return "\n".join([*strings(shown), *as_json])
+def may_be_unpacked(name: str, opened: Container[str]) -> bool:
+    """Whether an archive that holds `name` was opened, so that a copy may have been read.
+
+    A mail does not count, as its text does not hold its attachments.
+    """
+    holders = (name[:end] for end, char in enumerate(name) if char == "/")
+    return any(each in opened and kind_by_name(each) != "mail" for each in holders)

@@ -28,7 +28,7 @@ class Figure:
     marked: list[Word]
 
 
-def figures_for(trace: Trace, citations: list[Citation]) -> dict[int, Figure]:
+def figures_for(trace: Trace, citations: list[Citation], draw_pages: bool) -> dict[int, Figure]:
     """Return a figure for each citation on a page, by index. Quotes need the case and an engine."""
     figures = {
         index: Figure(each.page, trace.pictures[each.picture_id], [])
@@ -37,7 +37,7 @@ def figures_for(trace: Trace, citations: list[Citation]) -> dict[int, Figure]:
     }
     quoted = ((index, each) for index, each in enumerate(citations) if _is_on_page(each))
     try:
-        if to_draw := dict(itertools.islice(quoted, MAX_PICTURES)):
+        if draw_pages and (to_draw := dict(itertools.islice(quoted, MAX_PICTURES))):
             figures |= _draw(trace, to_draw)
     except LockedRoomError as error:
         log.warning(f"The report has no pictures of pages. {error}")
@@ -53,13 +53,16 @@ def _draw(trace: Trace, quoted: dict[int, Citation]) -> dict[int, Figure]:
     settings = resume.cautious_settings_of(trace, {}, warn=False)
     with resume.case_of(trace, settings, None) as case, open_sources(case, settings) as sources:
         checker, items = CitationChecker(sources), {}
+        # A later release may read an unchanged file's sentence a little differently.
+        unchanged = dict(trace.start.case.file_digests.items() & case.identity.file_digests.items())
         for index, then in quoted.items():
             # The trace may be anyone's, and the file may have changed since.
             now = checker.check(then.source, then.quote, then.page)
-            if now.status == "verified" and (now.page, now.excerpt) == (then.page, then.excerpt):
+            is_same = now.file in unchanged or now.excerpt == then.excerpt
+            if now.status == "verified" and now.page == then.page and is_same:
                 items[index] = checker.item_named(then.source)
             else:
-                log.warning(f"{then.source} has changed, so the report has no picture of it.")
+                log.warning(f"{then.source} no longer reads as it did, so it has no picture.")
         with ThreadPoolExecutor(core_count()) as threads, PageDrawer(settings) as drawer:
             drawn = threads.map(lambda n: _figure(drawer, items[n], quoted[n]), items)
             return {index: figure for index, figure in zip(items, drawn, strict=True) if figure}

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from lockedroom.agent.outcome import Outcome
 from lockedroom.common.text import shorten
 from lockedroom.records.events import (
+    DocumentsEvent,
     JudgeEvent,
     RefusalEvent,
     ResultEvent,
@@ -20,9 +21,10 @@ from lockedroom.records.events import (
 from lockedroom.records.trace import Trace
 from lockedroom.reports import claims
 from lockedroom.reports.fact_check import marked_text
+from lockedroom.reports.html.marks import Marks
 from lockedroom.reports.html.page import render
 from lockedroom.reports.html.pictures import Figure, figures_for
-from lockedroom.reports.steps import describe_call, describe_result, describe_ruling
+from lockedroom.reports.steps import describe_call, describe_ruling
 from lockedroom.reports.values import Layout, lay_out
 from lockedroom.reports.verdict import (
     UNASKED,
@@ -34,6 +36,9 @@ from lockedroom.reports.verdict import (
     tone_of,
 )
 from lockedroom.verdicts.builtin import Answer, DetectiveVerdict
+from lockedroom.verdicts.results_seen import may_be_unpacked
+
+OPENED, NEVER_OPENED, UNKNOWN = "Opened", "Never opened", "Not known to be opened"
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class ShownAnswer:
     turns: Sequence[TurnEvent]
 
 
-def trace_page(trace: Trace) -> str:
+def trace_page(trace: Trace, *, draw_pages: bool = True) -> str:
     calls = defaultdict(list)
     for event in trace.all(ResultEvent):
         calls[event.step].append(event)
@@ -60,11 +65,16 @@ def trace_page(trace: Trace) -> str:
     for request in trace.all(JudgeEvent):
         judge_requests[request.step].append(request)
     shells = trace.all(ShellEvent)
+    answers = _answers(trace, draw_pages)
+    members = next((event.members for event in reversed(trace.all(DocumentsEvent))), [])
     return render(
         "trace.html",
         start=trace.start,
         settings=trace.settings,
-        answers=_answers(trace),
+        answers=answers,
+        marks=Marks(
+            trace.all(ResultEvent), (c for each in answers for c in each.outcome.citations)
+        ),
         unread=trace.unread,
         refusals=trace.all(RefusalEvent),
         program=shorten(shlex.join(trace.start.program), 300),
@@ -76,23 +86,24 @@ def trace_page(trace: Trace) -> str:
         turns=trace.all(TurnEvent),
         calls=calls,
         pictures=trace.pictures,
-        opened=_files_opened(trace),
+        opened=_files_opened(trace, members or []),
+        lacks_members=members is None,
         read_more=any(call.result.read_more for call in trace.calls),
         describe_ruling=describe_ruling,
         usage=describe_usage(trace.usage),
         seconds=trace.seconds,
         shell=shells[-1].shell if shells else None,
         describe_call=describe_call,
-        describe_result=describe_result,
         shorten=shorten,
     )
 
 
-def _answers(trace: Trace) -> list[ShownAnswer]:
+def _answers(trace: Trace, draw_pages: bool) -> list[ShownAnswer]:
     parts = trace.by_question()
     outcomes = [Outcome.of(part) for part in parts]
     # Drawn together, so that the case is opened once.
-    figures = figures_for(trace, [each for outcome in outcomes for each in outcome.citations])
+    citations = [each for outcome in outcomes for each in outcome.citations]
+    figures = figures_for(trace, citations, draw_pages)
     firsts = itertools.accumulate((len(outcome.citations) for outcome in outcomes), initial=0)
     return [
         ShownAnswer(
@@ -125,13 +136,22 @@ def _label(outcome: Outcome) -> str:
     return f"{status}, with unbacked figures" if outcome.unbacked_figures else status
 
 
-def _files_opened(trace: Trace) -> dict[str, bool] | None:
-    """Return whether each known file was opened by a step, or None if that was not recorded."""
+def _files_opened(trace: Trace, members: list[str]) -> dict[str, list[str]] | None:
+    """Return the known files under each heading, or None if what was opened was not recorded."""
     results = [call.result for call in trace.calls]
     if all(result.files_read is None for result in results):
         return None
     names = {name for result in results for name in result.files_read or ()}
     # Reading a member's text counts as opening its archive.
     outer = {name[:end] for name in names for end, char in enumerate(name) if char == "/"}
-    listed = trace.start.case.file_digests or sorted(names)
-    return {path: path in names or path in outer for path in listed}
+    opened = names | outer | {name for result in results for name in result.touched}
+    is_whole = not any(result.read_more for result in results)
+    groups: dict[str, list[str]] = {OPENED: [], NEVER_OPENED: [], UNKNOWN: []}
+    for path in sorted({*(trace.start.case.file_digests or names), *members}):
+        if path in opened:
+            groups[OPENED].append(path)
+        elif is_whole and not may_be_unpacked(path, names):
+            groups[NEVER_OPENED].append(path)
+        else:
+            groups[UNKNOWN].append(path)
+    return {heading: paths for heading, paths in groups.items() if paths or heading == OPENED}

@@ -72,7 +72,7 @@ def _from_citation(citation: Citation) -> Evidence:
     else:
         before, quoted, after = f"[UNSUPPORTED] The model's quote: “{citation.quote}”", "", ""
     source = source_name(citation)
-    location = citation.location or (f"line {citation.line}" if citation.line else "")
+    location = citation.location or ""
     remarks = [f"The quote leaves out “{words}”." for words in citation.left_out]
     if citation.ocr:
         remarks.append("Read by OCR, so compare it with the page itself.")

@@ -71,6 +71,12 @@ def ensure_image(engine: Engine, name: str | None = None, packages: Iterable[str
     return _with_packages(engine, image, wanted, npm_prefix) if wanted else image
 
 
+def is_built(engine: Engine, packages: Iterable[str]) -> bool:
+    """Whether the default image is here with these apt packages added."""
+    base = _inspect(engine, default_tag())
+    return bool(base and _inspect(engine, derived_tag(base.id, parse_packages(packages))))
+
+
 def built_images(engine: Engine) -> list[BuiltImage]:
     """List the images that lockedroom has made, each before those that it is built on."""
     with engine_errors("list the images"):

@@ -15,19 +15,24 @@ function filter() {
   document.querySelector("output").value = `${shown} of ${items.length}`;
 }
 
-function revealLinkedStep() {
-  const step = document.getElementById(location.hash.slice(1));
-  if (!step?.matches("[data-item]")) return;
+function revealLinked() {
+  const target = document.getElementById(location.hash.slice(1));
+  const step = target?.closest("[data-item]");
+  if (!step) return;
   search.value = "";
   filter();
-  for (const details of step.querySelectorAll("details")) details.open = true;
-  step.querySelector("summary")?.focus();
-  step.scrollIntoView();
+  // The target is a whole step, or a quote in one of its calls.
+  const calls = target === step ? step.querySelectorAll("details") : [target.closest("details")];
+  for (const details of calls) details.open = true;
+  calls[0]?.querySelector("summary").focus({ preventScroll: true });
+  target.scrollIntoView({ block: target === step ? "start" : "center" });
 }
 
 addEventListener("input", filter);
 // After Back, the browser restores the controls later than this script runs.
 addEventListener("pageshow", () => setTimeout(filter));
-addEventListener("hashchange", revealLinkedStep);
+addEventListener("hashchange", revealLinked);
+// A second click on the same link changes no hash.
+addEventListener("click", ({ target }) => target.hash === location.hash && setTimeout(revealLinked));
 filter();
-revealLinkedStep();
+revealLinked();
