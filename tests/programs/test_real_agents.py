@@ -4,11 +4,14 @@ import json
 import subprocess
 import sys
 import tarfile
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from lockedroom.runtime.docker.engine import connect
+from lockedroom.runtime.docker.image import built_images, remove_images
 from tests.support import scripted_streams as streams
 from tests.support.helpers import cli, events, require_program
 from tests.support.scripted import reply, tool_call
@@ -17,8 +20,12 @@ from tests.support.scripted_messages import message
 pytestmark = pytest.mark.agents
 
 CLAUDE, GPT = "anthropic/claude-sonnet-4-5", "openai/gpt-4.1"
-# Each agent's tool for commands, and that tool's argument.
-SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd"}
+# Each agent's tool for commands, with that tool's arguments.
+SHELLS = {
+    "Bash": lambda command: {"command": command},
+    "bash": lambda command: {"command": command, "description": "Fix it"},
+    "exec_command": lambda command: {"cmd": command, "yield_time_ms": 120_000},
+}
 SCRIPT = """
 import anthropic, os
 client = anthropic.Anthropic()
@@ -58,7 +65,8 @@ PROJECTS = {
         "index.js",
         "function isNumber(x) {",
         "function isNumber(y) {",
-        "npm install",
+        # Its linters would take minutes to install, for each agent.
+        "npm pkg delete devDependencies && npm install tape@5",
         "npx tape 'test/*.js'",
         "# ok",
     ),
@@ -78,7 +86,9 @@ def project(request, tmp_path_factory):
     source.write_text(source.read_text().replace(project.right, project.wrong))
     commit = "git init -q && git add . && git -c user.name=A -c user.email=a@b commit -qm First"
     subprocess.run(commit, shell=True, cwd=folder, check=True)
-    return project, folder
+    yield project, folder
+    with closing(connect()) as engine:
+        remove_images(engine, [each for each in built_images(engine) if str(top) in each.adds])
 
 
 def fixer(model, project):
@@ -92,7 +102,7 @@ def fixer(model, project):
         shell = next((name for name in tools if name in SHELLS), None)
         said = ["Done."]
         if shell and commands:
-            said = ["Fixing.", shell, {SHELLS[shell]: commands.pop(), "description": "Fix it"}]
+            said = ["Fixing.", shell, SHELLS[shell](commands.pop())]
         elif shell and "COMPLETE_TASK" in str(request):
             said = ["Done.", shell, {"command": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}]
         elif "SEARCH/REPLACE" in str(request) and commands and commands.pop():
@@ -111,7 +121,8 @@ def in_api_form(path, request, text, tool=None, arguments=None):
     if api == "chat":
         return reply(*[tool_call(tool, arguments)] if tool else [], content=text)
     use = [{"type": "tool_use", "id": "call_1", "name": tool, "input": arguments}] if tool else []
-    return message({"type": "text", "text": text}, *use)
+    whole = message({"type": "text", "text": text}, *use, stop="tool_use" if tool else "end_turn")
+    return {"id": "msg_1", "type": "message", "model": request["model"], **whole}
 
 
 # The agents that have more than one API use Anthropic's on one project, and OpenAI's on the other.

@@ -25,12 +25,19 @@ def responses(text, name=None, arguments=None):
     items = [{"type": "message", "id": "msg_1", "role": "assistant", "content": content}]
     if name:
         call = {"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": name}
-        items.append(call | {"arguments": json.dumps(arguments)})
+        items.append(call | {"arguments": json.dumps(arguments), "status": "completed"})
     usage = {"input_tokens": 90, "output_tokens": 10, "total_tokens": 100}
     return Stream(
         [
-            {"type": "response.created", "response": {"id": "resp_1"}},
-            *({"type": "response.output_item.done", "item": item} for item in items),
+            {
+                "type": "response.created",
+                "response": {"id": "resp_1", "created_at": 0, "model": "m"},
+            },
+            *(
+                {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
+                for index, item in enumerate(items)
+                for stage in ("added", "done")
+            ),
             {"type": "response.completed", "response": {"id": "resp_1", "usage": usage}},
         ]
     )
