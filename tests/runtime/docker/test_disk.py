@@ -11,19 +11,15 @@ from tests.support.helpers import eventually
 pytestmark = pytest.mark.slow
 
 
-def test_workspace_may_be_larger_than_memory_and_goes_with_the_sandbox(api, folder):
+def test_workspace_may_be_larger_than_memory_and_goes_with_the_sandbox(api, cache, folder):
     with Sandbox(workspace=folder, memory="96m") as box:
-        script = "head -c 200M /dev/zero >big && stat -c %U big ."
-        result = box.run(script)
+        result = box.run("head -c 200M /dev/zero >big && stat -c %U big .; rm big")
         assert (result.stdout, result.notes) == ("nobody\nnobody\n", ())
-        source = box.run("grep ' /workspace ' /proc/self/mountinfo").stdout
-
-        def volumes():
-            listed = api.volumes({"label": LABEL})["Volumes"] or ()
-            return [each for each in listed if each["Name"] in source]
-
-        assert len(volumes()) == 1 or "runsc" in str(box._session.backend.identity)
-    eventually(lambda: not volumes())
+        labels = [f"{LABEL}={path.name}" for path in cache.glob("runs/engine-*/*")]
+        (container,) = api.containers(filters={"label": labels})
+        mounts = api.inspect_container(container)["Mounts"]
+        (name,) = (each["Name"] for each in mounts if each["Destination"] == "/workspace")
+    eventually(lambda: name not in str(api.volumes()))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +53,9 @@ def test_sixteen_large_outputs_at_once(folder):
         assert [(r.exit_code, len(r.stdout)) for r in results] == [(0, 15 << 20)] * 16
 
 
-def test_death_from_lack_of_memory_says_so(folder):
+def test_death_from_lack_of_memory_says_so(folder, request):
+    if request.config.getoption("engine") == "podman":
+        pytest.skip("Podman sends no event for a lack of memory")
     failure = pytest.raises(SandboxError, match=r"32 MB of memory\. Raise --memory")
     with Sandbox(folder, memory="32m", scratch="1g") as box, failure:
         for _ in range(20):

@@ -140,7 +140,7 @@ def test_credential_that_a_package_prints_is_hidden(base, mirror, name, caplog):
 
 
 @pytest.mark.parametrize(
-    ("program", "message"), [("apt-get", "has no apt-get"), ("python3", "needs python3")]
+    ("program", "message"), [("apt-get", "has no apt-get"), ("python3", "need python3")]
 )
 def test_image_that_cannot_take_packages(api, name, program, message):
     tag = build(api, ensure_image(connect()).name, f"rm /usr/bin/{program}")

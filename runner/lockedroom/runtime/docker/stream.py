@@ -18,6 +18,7 @@ STDOUT, STDERR = 1, 2
 # The call's id, the frame's kind and the payload's size.
 HEADER = struct.Struct(">IBI")
 MAX_PAYLOAD = 64 << 10
+MAX_READ_AHEAD = 16 << 20
 MAX_STDERR = 2000
 TOO_SLOW = "it did not answer in time"
 
@@ -60,6 +61,7 @@ class Stream:
         self._socket_lock = threading.RLock()
         self._send_lock = threading.Lock()
         self._unsent = bytearray()
+        self._read_ahead = bytearray()
         self._packets = bytearray()
         self._frames = bytearray()
         self._packet_stream = self._packet_left = 0
@@ -77,8 +79,9 @@ class Stream:
                 except _WOULD_BLOCK:
                     if time.monotonic() >= deadline:
                         raise StreamBroken(TOO_SLOW) from None
-                    # Briefly, since TLS may be waiting to read, and another thread may close it.
-                    self._writable.poll(10)
+                    if not self._make_room():
+                        # Briefly: TLS may be waiting to read, and another thread may close it.
+                        self._writable.poll(10)
                 except (OSError, ValueError) as error:
                     raise self._ended() from error
 
@@ -86,11 +89,13 @@ class Stream:
         """Return the frames that have come, waiting until the deadline for the first."""
         while True:
             # Bounded, in case another thread closes the descriptor and its number is reused.
-            self._readable.poll(min(max(deadline - time.monotonic(), 0), 1) * 1000)
+            wait = 0 if self._read_ahead else min(max(deadline - time.monotonic(), 0), 1)
+            self._readable.poll(wait * 1000)
             try:
                 with self._socket_lock:
                     # More than a TLS record, so that none is left half read where poll misses it.
-                    data = self._socket.recv(1 << 16)
+                    data = bytes(self._read_ahead) or self._socket.recv(1 << 16)
+                    self._read_ahead.clear()
                 if not data:
                     raise self._ended()
                 self._packets += data
@@ -110,6 +115,14 @@ class Stream:
                 self._socket.shutdown(socket.SHUT_RDWR)
             with suppress(OSError):
                 self._socket.close()
+
+    def _make_room(self) -> bool:
+        """Read ahead, as Podman takes no input while its output is blocked. Return if any came."""
+        with self._socket_lock, suppress(OSError, ValueError):
+            if len(self._read_ahead) < MAX_READ_AHEAD and (data := self._socket.recv(1 << 16)):
+                self._read_ahead += data
+                return True
+        return False
 
     def _unwrap_packets(self) -> None:
         packets = self._packets
