@@ -20,12 +20,18 @@ from tests.support.helpers import write_files
 from tests.support.signing import cited_cell, store_review, viewing
 
 ROWS, COLUMNS, REPEATS = 1000, 20, 9
-# From the key to the frame that shows the new count, in seconds.
-CONFIRM = """() => new Promise((done) => {
+# From a key to the frame that shows a new element of this selector, in seconds.
+TIME_KEY = """([key, selector]) => new Promise((done) => {
     const began = performance.now();
-    const painted = () => requestAnimationFrame(() => done((performance.now() - began) / 1000));
-    new MutationObserver(painted).observe(document.querySelector("#saved span"), {childList: true});
-    document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "c", bubbles: true}));
+    const observer = new MutationObserver(async () => {
+        const found = document.querySelector(selector);
+        if (!found) return;
+        observer.disconnect();
+        await found.decode?.();
+        requestAnimationFrame(() => done((performance.now() - began) / 1000));
+    });
+    observer.observe(document.body, {childList: true, subtree: true});
+    document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
 })"""
 
 
@@ -50,12 +56,6 @@ def open_page(page: Page, address: str) -> float:
     )
 
 
-def show_picture(page: Page, number: int) -> float:
-    """Open the next row's cell."""
-    drawn = f"document.querySelector('#sheet img[alt$=\" {number}.pdf\"]')?.complete"
-    return seconds(lambda: (page.keyboard.press("ArrowDown"), page.wait_for_function(drawn)))
-
-
 def append_line(path: Path) -> None:
     with path.open("ab") as file:
         file.write(b"x" * 400 + b"\n")
@@ -72,13 +72,15 @@ def measure(top: Path, page: Page) -> dict[str, tuple[list[float], list[float]]]
         page.wait_for_selector("#sheet img", timeout=120_000)
         pictures, decisions = [], []
         for number in range(1, REPEATS + 1):
-            pictures.append(show_picture(page, number))
-            decisions.append(page.evaluate(CONFIRM))
+            picture = f'#sheet img[alt$=" {number}.pdf"]'
+            pictures.append(page.evaluate(TIME_KEY, ["ArrowDown", picture]))
+            decisions.append(page.evaluate(TIME_KEY, ["c", "#detail .decision"]))
             page.get_by_role("heading", name=f"Clause {number}?").wait_for()
             page.wait_for_selector("#sheet img")
-    item = Item("0.pdf", "0.pdf", top / "case/0.pdf", "0.pdf")
+    names = [f"{ROWS - 1 - number}.pdf" for number in range(REPEATS)]
+    items = [Item(name, name, top / "case" / name, name) for name in names]
     with PageDrawer(SandboxSettings()) as drawer:
-        drawings = [seconds(partial(drawer.draw, item, 1)) for _ in range(REPEATS)]
+        drawings = [seconds(partial(drawer.draw, item, 1)) for item in items]
     return {
         "Opening the page": (openings, [open_page(page, offline) for _ in range(REPEATS)]),
         "Saving a decision": (

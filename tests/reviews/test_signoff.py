@@ -77,6 +77,17 @@ def test_typed_cells_are_real_numbers_and_dates_beside_their_words(folder):
     assert folder.sheet("Files")["B2"].value == row["sha256"]
 
 
+def test_a_typed_cell_with_no_value_says_why(folder):
+    folder.decide("correct", column=1, answer="Unlimited")
+    folder.decide("correct", column=2, is_not_found=True)
+    assert list(folder.sheet("Review").values)[1][2:6] == (
+        "No single value",
+        "[CORRECTED] Unlimited",
+        "Not found",
+        "[CORRECTED] Not found",
+    )
+
+
 def test_a_correction_is_a_persons_and_outlasts_a_flag_until_it_is_undone(folder):
     corrected = folder.decide("correct", column=1, value="-1,250.5", currency="eur")
     assert (corrected["labels"], corrected["answer"]) == (["corrected"], "EUR -1,250.50")

@@ -67,7 +67,11 @@ def hashes_of(case: Case, part: Part) -> dict[str, str]:
 
 def original_of(source: str, name: str) -> Path | None:
     """Return the user's own file of this name, unless it is gone or is inside an archive."""
-    places = [Path(source, name), *([Path(source)] if Path(source).name == name else [])]
+    top = Path(source)
+    is_nested = os.path.exists(top / "case.toml") and os.path.isdir(top / "files")
+    places = [top / "files" / name if is_nested else top / name]
+    if top.name == name:
+        places.append(top)
     return next((each for each in places if each.is_absolute() and os.path.isfile(each)), None)
 
 

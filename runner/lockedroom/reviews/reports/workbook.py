@@ -95,7 +95,7 @@ def _answer_entries(column: Column, words: wording.Wording) -> list[Entry]:
     """A typed column has its value, and beside it the answer with any warning or condition."""
     if not column.is_typed:
         return [(words.text, words.tone)]
-    value: str | Figure = words.shown_value or " ".join(f"[{tag}]" for tag in words.tags)
+    value: str | Figure = words.shown_value
     if column.type == "date" and words.shown_value >= FIRST_DATE:
         value = Figure(datetime.date.fromisoformat(words.shown_value), "yyyy-mm-dd")
     elif isinstance(words.value, int | float) and not isinstance(words.value, bool):
@@ -103,7 +103,9 @@ def _answer_entries(column: Column, words: wording.Wording) -> list[Entry]:
         unit = f'"{words.currency}" ' if words.currency else ""
         value = Figure(words.value, f"{unit}#,##0.{decimals}".rstrip("."))
     elif not value:
-        value = "Not found" if words.tone == "quiet" else "No single value"
+        value = "Not found" if words.answer == "Not found" else "No single value"
+        if words.needs_attention:
+            value = " ".join(f"[{tag}]" for tag in words.tags)
     return [(value, words.tone), (words.text, words.tone)]
 
 

@@ -18,6 +18,7 @@ from lockedroom.documents.catalog import Item, Sources, Unreadable, kind_of
 from lockedroom.documents.collecting import open_sources
 from lockedroom.documents.pages import KINDS_WITH_PAGES, NotDrawn, PageDrawer, page_of
 from lockedroom.records.findings import Citation
+from lockedroom.reviews.reports.evidence import source_name
 from lockedroom.reviews.rows import hashes_of
 from lockedroom.reviews.table import Row
 from lockedroom.reviews.view.live import CHANGED
@@ -100,7 +101,9 @@ class Documents:
             if not ((part := _part_for(whole, row)) and _is_unchanged(whole, part, row)):
                 raise InputError(CHANGED)
         case = self._row_stack.enter_context(open_part(whole, part))
-        sources = self._row_stack.enter_context(open_sources(case, self._settings))
+        sources = Sources(case)
+        if _needs_reading(sources, row):
+            sources = self._row_stack.enter_context(open_sources(case, self._settings))
         self._open = row.digest, sources
         return sources
 
@@ -130,6 +133,14 @@ def _part_for(case: Case, row: Row) -> Part | None:
 def _is_unchanged(case: Case, part: Part, row: Row) -> bool:
     # The digest is of what was shown, which depends on what the flags had masked.
     return hashes_of(case, part) == row.sha256 or digest_of(case.root, part.files) == row.digest
+
+
+def _needs_reading(sources: Sources, row: Row) -> bool:
+    """Whether anything must be unpacked or shown as text. Drawing alone is much quicker."""
+    items = filter(None, map(sources.find, sources.names()))
+    cited = (each for cell in row.cells for each in cell.citations if each.file)
+    has_text = any(kind_of(item) not in KINDS_WITH_PAGES for item in items)
+    return has_text or any(source_name(each) != each.file for each in cited)
 
 
 def _names_in(sources: Sources) -> list[str]:

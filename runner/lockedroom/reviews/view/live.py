@@ -63,6 +63,10 @@ class LiveReview:
         is_edited = any(cell.status == "edited" for row in self._rows for cell in row.cells)
         self._exported = None if is_edited else (self.version, 0)
 
+    @property
+    def cell_count(self) -> int:
+        return len(self._rows) * len(self.header.columns)
+
     def page(self) -> str:
         with self._lock:
             table, version = self._read(check_files=True), self.version

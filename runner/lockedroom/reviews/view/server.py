@@ -3,7 +3,6 @@
 import secrets
 import socket
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -30,6 +29,8 @@ from lockedroom.reviews.view.live import LiveReview, Outdated, Proposal
 HOST = "127.0.0.1"
 #: How long after the last decision the exports are written, in seconds.
 QUIET_TIME = 2.0
+#: A large table takes seconds to export, which slows decisions, so it waits for a longer pause.
+QUIET_TIME_PER_CELL = 0.003
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -150,20 +151,16 @@ def _exporting(live: LiveReview) -> Iterator[threading.Event]:
     decided, stopping = threading.Event(), threading.Event()
 
     def export_at_pauses() -> None:
-        pause = QUIET_TIME
         while decided.wait() and not stopping.is_set():
             decided.clear()
+            pause = QUIET_TIME + QUIET_TIME_PER_CELL * live.cell_count
             if stopping.wait(pause) or decided.is_set():
                 continue
-            began = time.monotonic()
             try:
                 live.export_if_behind()
             except (LockedRoomError, OSError) as error:
                 log.warning(str(error))
-            # A large table takes seconds, which would slow the next decisions.
-            pause = max(QUIET_TIME, 10 * (time.monotonic() - began))
 
-    decided.set()
     thread = threading.Thread(target=export_at_pauses, daemon=True)
     thread.start()
     try:
