@@ -99,5 +99,5 @@ def main() -> None:
     row(f"{ROWS:,} rows by {COLUMNS}", "median", "slowest", "peer", "ratio")
     for name, (ours, peers) in measured.items():
         median, peer = statistics.median(ours), statistics.median(peers)
-        times = (f"{1000 * each:,.0f} ms" for each in (median, max(ours), peer))
+        times = (f"{1000 * each:,.1f} ms" for each in (median, max(ours), peer))
         row(name, *times, f"{median / peer:.1f}")
