@@ -10,10 +10,12 @@ import pytest
 
 from lockedroom.cases.manifest import load_manifest
 from lockedroom.reviews.questions import load_questions
+from tests.support.guides import follow
 from tests.support.helpers import ROOT, cli, write_files
+from tests.support.reviewer import entry, first_result, not_found, submit
 from tests.support.scripted import answer, bash, call, reply
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(language, pages=PAGES):
@@ -25,6 +27,15 @@ def blocks(language, pages=PAGES):
     ]
 
 
+def review_cap(request):
+    """Answer the questions of the guide's review."""
+    if (result := first_result(request)) is None:
+        return bash("grep -r 'shall not exceed' /case-text")
+    source, quote, cap = re.search(r"(.*): *(.* £([\d,]+))", result["stdout"]).groups()
+    value = {"value": int(cap.replace(",", "")), "currency": "GBP"}
+    return submit(entry(1, f"£{cap} a year", source, quote, **value), not_found(2, "compete"))
+
+
 @pytest.fixture
 def env(model, tmp_path):
     """Every provider in the examples is the scripted model."""
@@ -33,6 +44,8 @@ def env(model, tmp_path):
     evidence = [{"source": "note.txt", "quote": "Ada kept the key."}]
 
     def explore(request):
+        if "limit on liability for the goods" in str(request["messages"]):
+            return review_cap(request)
         if not any(message["role"] == "tool" for message in request["messages"]):
             return bash("ls")
         if "'answers'" in str(request["tools"]):
@@ -79,6 +92,13 @@ def test_readme_output_is_real():
     (block,) = blocks("text", PAGES[:1])
     printed = {line.rstrip() for line in cli("investigate", "thornwood").stdout.splitlines()}
     assert {line for line in block.values[0].splitlines() if line.strip() != "⋮"} - printed == set()
+
+
+# tests/programs follows the guide to coding agents.
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["answers.md", "shells.md"])
+def test_guide_can_be_followed(name, env):
+    follow(name, env)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,6 +1,7 @@
 """Real agents and real projects, with a scripted model. `make test-agents` runs these."""
 
 import json
+import os
 import subprocess
 import sys
 import tarfile
@@ -13,6 +14,7 @@ import pytest
 from lockedroom.runtime.docker.engine import connect
 from lockedroom.runtime.docker.image import built_images, remove_images
 from tests.support import scripted_streams as streams
+from tests.support.guides import follow
 from tests.support.helpers import cli, events, require_program
 from tests.support.scripted import reply, tool_call
 from tests.support.scripted_messages import message
@@ -153,6 +155,13 @@ def test_agent_fixes_a_real_project(api, agent, project, model, monkeypatch):
     assert not events(trace, "refusal")
     # aider has no shell, with which the others ran the tests.
     assert agent == "aider" or project.passed in str(events(trace, "result"))
+
+
+def test_guide_can_be_followed(api, model):
+    shop = Project([], "price.py", "100 - percent", "100 + percent", "", "pytest -q", "")
+    model.always = fixer(model, shop)
+    provider = {"ANTHROPIC_BASE_URL": model.url.removesuffix("/v1"), "ANTHROPIC_API_KEY": "none"}
+    follow("agent.md", os.environ | provider)
 
 
 def test_project_fails_its_check_until_it_is_fixed(api, project):
