@@ -12,6 +12,8 @@ from extractors import markup
 from extractors.cells import Cell, Row, add_sheet, as_date
 from extractors.result import ENCRYPTED, Result, Unreadable
 
+_SHIFTS = {1: markup.RAISED, 2: markup.LOWERED}
+
 
 def read_xls(path: Path, result: Result) -> None:
     try:
@@ -35,7 +37,8 @@ def _rows(book: Any, sheet: Any, result: Result) -> Iterator[Row]:
             if cell.value == "":
                 continue
             style = book.xf_list[cell.xf_index]
-            fonts = [font for _, font in sheet.rich_text_runlist_map.get((index, column), ())]
+            runs = sheet.rich_text_runlist_map.get((index, column), ())
+            fonts = [font for _, font in runs]
             if any(book.font_list[font].struck_out for font in (style.font_index, *fonts)):
                 result.note(markup.STRUCK_NOTE)
                 if fonts:
@@ -45,8 +48,19 @@ def _rows(book: Any, sheet: Any, result: Result) -> Iterator[Row]:
             shown = book.format_map.get(style.format_key)
             pattern = (shown and shown.format_str) or ""
             is_hidden = index in hidden_rows or column in hidden_columns
-            cells.append(Cell(column + 1, _value(book, cell, pattern), pattern, is_hidden))
+            value = _rich_text(book, cell.value, runs) if runs else _value(book, cell, pattern)
+            cells.append(Cell(column + 1, value, pattern, is_hidden))
         yield index + 1, cells
+
+
+def _rich_text(book: Any, text: str, runs: list[tuple[int, int]]) -> str:
+    """Write out the superscripts and subscripts. A run is where it starts, and its font."""
+    written, end = "", len(text)
+    for start, font in reversed(runs):
+        mark = _SHIFTS.get(book.font_list[font].escapement)
+        piece, end = text[start:end], start
+        written = (mark + piece + markup.LEVEL if mark else piece) + written
+    return markup.tidy(text[:end] + written)
 
 
 def _value(book: Any, cell: Any, pattern: str) -> object:

@@ -52,6 +52,15 @@ def test_link_shows_the_quote_in_the_cited_file_and_not_in_its_draft(open_report
         page.locator("#step-2 details[open] summary").click()
 
 
+def test_of_two_files_in_one_output_the_cited_one_is_marked(open_report, folder, model):
+    write_files(folder, {"drafts/note.txt": "Ada kept the key."})
+    model.will(bash("tail -n9 drafts/note.txt note.txt sub/*"), answer())
+    page = open_report(investigate(folder, question="Who?", **model.options).trace)
+    before = page.locator("#step-1 mark").evaluate("mark => mark.previousSibling.data")
+    assert before.strip().endswith("==> note.txt <==\nOn Monday")
+    assert page.locator("#files summary").last.inner_text() == "Never opened: 0"
+
+
 def test_never_opened_has_the_files_in_archives(open_report, folder, model):
     write_zip(folder / "box.zip", {"read.txt": "Read.", "unread.txt": "Unread."})
     write_zip(folder / "raw.zip", {"copied.txt": "Copied."})

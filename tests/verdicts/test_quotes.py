@@ -423,3 +423,16 @@ def test_cells_address_in_a_quote_must_be_true(kind, true, false):
     part = Part(location="Fees", kind=kind, rows=rows)
     assert isinstance(find_in_parts(true, part), Match)
     assert isinstance(find_in_parts(false, part), Miss)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", "Run `make\nall` first,\nas Ada **kept** the key."),
+        ("a.csv", 'a,"two\nlines"\nb,Ada kept the key\n'),
+        ("a.html", "<p\nclass=a>&#10;</p>\n<p>Ada <b>kept</b> the key</p>"),
+        ("a.txt", "a\fb\u2028c\r\n\r\nAda kept the key"),
+    ],
+)
+def test_line_is_the_files_own(name, text):
+    assert find("Ada kept the key", text, name).place.location == "line 3"

@@ -118,6 +118,10 @@ def _inline_text(paragraph: str) -> str:
             is_operator = joins(before) and joins(after) and (before + after).isascii()
             if is_operator:
                 pieces.append(token.markup)
+        elif token.type == "code_inline" and token.content not in paragraph:
+            # The parser joins a span's lines, which would renumber those after it.
+            written = re.search(re.escape(token.content).replace("\\ ", "[ \n]"), paragraph)
+            pieces.append(written[0] if written else token.content)
         else:
             pieces.append("\n" if token.type.endswith("break") else token.content)
     text = "".join(pieces)

@@ -15,6 +15,8 @@ from lockedroom.verdicts.calls_shown import ShownCall, call_showing
 from lockedroom.verdicts.folding import letters
 
 Span = tuple[int, int]
+# So many places with the same words in one output are told apart.
+MAX_PLACES = 20
 
 
 class Marks:
@@ -56,16 +58,27 @@ def _locate(calls: list[ShownCall], citation: Citation) -> tuple[ShownCall, Span
     text = call.without_other_files(describe_result(call.result.data), name)
     # Objects are shown as JSON, where a line break is written with a letter.
     for form in (text, re.sub(r"\\[nrt]", "  ", text)):
-        if span := _span_of(citation.passage[1], form):
-            return call, span
+        if spans := _spans_of(citation.passage[1], form):
+            # Several files may be printed in turn, each after its name.
+            files = call.result.files_read or [name]
+            own = (span for span in spans[:MAX_PLACES] if _last_named(form, span[0], files) == name)
+            return call, next(own, spans[0])
     return None
 
 
-def _span_of(passage: str, text: str) -> Span | None:
-    if (start := text.find(passage)) >= 0:
-        return start, start + len(passage)
-    wanted = letters(passage)
-    if (start := letters(text).find(wanted)) < 0:
-        return None
+def _spans_of(passage: str, text: str) -> list[Span]:
+    if spans := [found.span() for found in re.finditer(re.escape(passage), text)]:
+        return spans
     counts = list(itertools.accumulate(len(letters(char)) for char in text))
-    return bisect.bisect_right(counts, start), bisect.bisect_left(counts, start + len(wanted)) + 1
+    return [
+        (bisect.bisect_right(counts, found.start()), bisect.bisect_left(counts, found.end()) + 1)
+        for found in re.finditer(re.escape(letters(passage)), letters(text))
+    ]
+
+
+def _last_named(text: str, end: int, files: list[str]) -> str | None:
+    """Return the file whose name comes last before `end`. Of `a` and `drafts/a`, the longer."""
+    named = [
+        (at + len(file), len(file), file) for file in files if (at := text.rfind(file, 0, end)) >= 0
+    ]
+    return max(named)[2] if named else None

@@ -154,4 +154,7 @@ def _files_opened(trace: Trace, members: list[str]) -> dict[str, list[str]] | No
             groups[NEVER_OPENED].append(path)
         else:
             groups[UNKNOWN].append(path)
-    return {heading: paths for heading, paths in groups.items() if paths or heading == OPENED}
+    # That no file went unopened is worth saying, if it is known.
+    knows_all = trace.start.case.file_digests and not groups[UNKNOWN]
+    always = (OPENED, NEVER_OPENED) if knows_all else (OPENED,)
+    return {heading: paths for heading, paths in groups.items() if paths or heading in always}
