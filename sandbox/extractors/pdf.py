@@ -122,6 +122,11 @@ class Page:
             sum(ink.histogram()[:230]) > (SOME_INK * ink.width * ink.height if length else 0)
         )
 
+    def has_only_small_pictures(self) -> bool:
+        """Whether all that its text lacks is as small as a logo, which need hold no words."""
+        sizes = [box.width * box.height for box, _ in self._pictures_to_read()]
+        return bool(sizes) and max(sizes) < LARGE_PICTURE and not self._has_outlined_letters()
+
     def _pictures_to_read(self) -> list[tuple[Box, Any]]:
         """Return the pictures that are large enough for words, and have no scanner's text."""
         pictures = self.drawing.pictures

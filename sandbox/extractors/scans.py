@@ -67,7 +67,7 @@ def _read_pdf_page(page: "pdf.Page", number: int, result: Result) -> None:
         _add(result, found, location, location, page=number)
     elif known < STAMP_WORDS:
         _add(result, found, location, f"the picture on {location}", page=number)
-    else:
+    elif found.problem != ILLEGIBLE or not page.has_only_small_pictures():
         names = f"{location}, picture", f"the picture on {location}"
         _add(result, found, *names, page=number, aside=True)
 
