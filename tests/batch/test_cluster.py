@@ -115,7 +115,8 @@ def test_a_review_equals_a_local_one(cluster, model):
     command = ["review", "leases", "--questions", "q.txt", "--each", "*", *model.flags]
     assert cli(*command, "--out", "ray", "--ray", cluster.address).returncode == 0
     assert cli(*command, "--out", "local").returncode == 0
-    assert results("ray") == results("local")
+    undated = [[row | {"date": None} for row in results(out)] for out in ("ray", "local")]
+    assert undated[0] == undated[1]
     assert [cell["answer"] for cell in results("ray")[1]["cells"]] == [None, "USD 900"]
 
 
