@@ -14,9 +14,10 @@ def test_public_surface():
     errors = {"InputError", "LockedRoomError", "ModelError", "SandboxError"}
     values = {"Citation", "CommandResult", "InspectConfig", "Outcome", "ToolCall"}
     values |= {"AsyncProcess", "Computation", "Conversation", "ExecResult", "Process", "Review"}
+    values |= {"CheckResult", "ProgramOutcome"}
     assert (
         set(lockedroom.__all__)
-        == {"AsyncSandbox", "Sandbox", "investigate", "review", "verify"} | errors | values
+        == {"AsyncSandbox", "Sandbox", "investigate", "review", "run", "verify"} | errors | values
     )
     assert all(getattr(lockedroom, name).__doc__ for name in lockedroom.__all__)
 
@@ -33,8 +34,8 @@ def test_async_classes_have_the_same_methods():
 def test_typed_keywords_match_the_settings():
     assert SandboxOptions.__optional_keys__ == SandboxSettings.model_fields.keys()
     assert RunOptions.__optional_keys__ == RunSettings.model_fields.keys() - {"checks_version"}
-    # The field of `judge` also says that a name cannot be blank.
-    for name in RunOptions.__optional_keys__ - {"judge"}:
+    # The field of `judge` also says that a name cannot be blank, and `disk` parses a size.
+    for name in RunOptions.__optional_keys__ - {"judge", "disk"}:
         field = RunSettings.model_fields[name]
         # A field that parses its value, such as "512m", takes more types than it holds.
         if not any(isinstance(each, BeforeValidator) for each in field.metadata):
