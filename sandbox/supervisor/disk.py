@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
+import stat
+from contextlib import ExitStack, suppress
+from typing import Iterator
 
 from supervisor.processes import other_pids
 
@@ -51,18 +53,27 @@ def _free_space() -> int:
 
 def _size_of_files() -> int:
     total, linked, pending = 0, set(), [ROOT]
-    while pending:
-        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                with suppress(FileNotFoundError):
-                    status = entry.stat(follow_symlinks=False)
-                    if status.st_ino not in linked:
-                        total += max(status.st_blocks * 512, SMALLEST)
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(entry.path)
-                    elif status.st_nlink > 1:
-                        linked.add(status.st_ino)
+    with ExitStack() as modes:
+        while pending:
+            for path, status in _list(pending.pop(), modes):
+                if status.st_ino not in linked:
+                    total += max(status.st_blocks * 512, SMALLEST)
+                if stat.S_ISDIR(status.st_mode):
+                    pending.append(path)
+                elif status.st_nlink > 1:
+                    linked.add(status.st_ino)
     return total
+
+
+def _list(folder: str, modes: ExitStack) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield a folder's entries. One that its owner has closed is open until `modes` closes."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if not os.access(folder, os.R_OK | os.X_OK):
+            modes.callback(os.chmod, folder, stat.S_IMODE(os.lstat(folder).st_mode))
+            os.chmod(folder, 0o700)
+        for entry in os.scandir(folder):
+            with suppress(FileNotFoundError):
+                yield entry.path, entry.stat(follow_symlinks=False)
 
 
 def _size_of_deleted_files() -> int:

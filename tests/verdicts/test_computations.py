@@ -152,13 +152,13 @@ def test_each_step_lists_what_the_kernel_saw_it_open(folder, model):
     assert events(trace, "shell")[0]["shell"]["reads"] == "own"
 
 
-def test_large_live_folder_says_that_its_list_is_neither_whole_nor_private(folder, model):
+def test_large_folder_says_that_its_list_is_not_whole(folder, model):
     write_files(folder, {f"many/{n}": "x" for n in range(1500)})
     model.will(bash("grep -r y ."), computed("1500", "cat many/* | wc -c", "1500"))
     outcome = investigate(folder, question="?", **model.options)
     assert "more files than are listed" in outcome.computations[0].reason
     assert events(outcome.trace, "result")[0]["result"]["read_more"]
-    assert events(outcome.trace, "shell")[0]["shell"]["reads"] == "shared"
+    assert events(outcome.trace, "shell")[0]["shell"]["reads"] == "own"
 
 
 def test_approver_is_asked_about_a_new_command(shop, model):
