@@ -114,6 +114,7 @@ def test_typed_review_keeps_its_values_and_decisions(model, lost):
     ]
 
 
+@pytest.mark.slow
 def test_saved_work_opens_and_gives_its_patch(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     shutil.copytree(SAMPLES / "work-1", work_folder() / "0a")

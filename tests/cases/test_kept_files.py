@@ -26,6 +26,7 @@ def kept_files():
     return sorted(kept.kept_folder().glob("*/files/*"))
 
 
+@pytest.mark.slow
 def test_unchanged_file_is_shared_and_no_change_reaches_an_open_case(tmp_path):
     folder = write_files(tmp_path / "c", {"same": "same", "edited": "one", "gone": "gone"})
     with opened(folder) as first:
@@ -67,6 +68,7 @@ def test_damaged_file_is_copied_again(tmp_path):
         assert (case.root / "a").read_text() == kept_files()[0].read_text() == "whole"
 
 
+@pytest.mark.slow
 def test_oldest_folder_makes_room(tmp_path, monkeypatch):
     monkeypatch.setattr(kept, "MAX_SIZE", 6000)
     for name in ("old", "new"):

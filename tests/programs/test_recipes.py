@@ -59,6 +59,7 @@ def test_task_is_passed_whole_and_coding_tools_are_added(agent):
     assert set(CODING_TOOLS) < set(job.settings({"model": "m"}, None).packages)
 
 
+@pytest.mark.slow
 def test_defaults_fit_coding_and_give_way():
     job = Job(program=["true"])
     settings = job.settings({"memory": None}, None)
