@@ -16,7 +16,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 WORK = Path("/var/tmp/lockedroom-build")
 # A shorter password could be in some package's files by chance.
@@ -42,15 +42,19 @@ class Failed(Exception):
 
 
 def main() -> None:
+    serve(build, "installer")
+
+
+def serve(job: Callable[[dict[str, Any]], None], name: str) -> None:
+    """Run `job` on the host's request, within its time limit, and report how it ended."""
     request = json.loads(sys.stdin.buffer.readline())
     threading.Timer(request["timeout"], os._exit, [1]).start()
-    threading.Thread(target=exit_with_stdin).start()
     try:
-        build(request)
+        job(request)
     except (Failed, OSError) as error:
         report("failed", str(error))
     except BaseException as error:
-        report("failed", f"The installer crashed: {error!r}")
+        report("failed", f"The {name} crashed: {error!r}")
     else:
         report("done", "")
 
@@ -65,6 +69,7 @@ def report(kind: str, text: str) -> None:
 
 
 def build(request: dict[str, Any]) -> None:
+    threading.Thread(target=exit_with_stdin).start()
     os.umask(0o022)
     WORK.mkdir(parents=True)
     began = WORK.stat().st_ctime

@@ -19,7 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Iterator
 
-from install_packages import ENV, WORK, Failed, exit_with_stdin, refuse_secrets, report
+from install_packages import ENV, WORK, Failed, exit_with_stdin, refuse_secrets, report, serve
 
 PROJECT = Path("/workspace")
 KEPT = Path("/opt/lockedroom")
@@ -28,16 +28,7 @@ NAMES_SHOWN = 5
 
 
 def main() -> None:
-    request = json.loads(sys.stdin.buffer.readline())
-    threading.Timer(request["timeout"], os._exit, [1]).start()
-    try:
-        set_up(request)
-    except (Failed, OSError) as error:
-        report("failed", str(error))
-    except BaseException as error:
-        report("failed", f"The set-up crashed: {error!r}")
-    else:
-        report("done", "")
+    serve(set_up, "set-up")
 
 
 def set_up(request: dict[str, Any]) -> None:
