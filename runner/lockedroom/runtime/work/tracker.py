@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import posixpath
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
@@ -26,6 +27,8 @@ from lockedroom.runtime.work.store import (
 
 FILES_PER_CALL = 200
 LONGEST_PATH = 2048
+# A little over CLOCK_TICK_NS in sandbox/supervisor/changes.py.
+SETTLING_TIME = 0.025
 BEING_WRITTEN = "it was being written, so it may be incomplete"
 SPECIAL = "not a file, folder or link"
 _UNSAVED_KINDS = {"special": SPECIAL, "sparse": "a large sparse file"}
@@ -69,6 +72,9 @@ class Tracker:
 
     def begin(self) -> None:
         """Take what is in the sandbox now as already saved."""
+        # A file that is too new to stamp would count as work if it is not the user's, as when
+        # the set-up has just installed it.
+        time.sleep(SETTLING_TIME)
         for line in self._backend.scan(self.root, unlock=False):
             self._lines[line.partition(b"\t")[0]] = line
             if b', "", ' in line:
